@@ -1,0 +1,36 @@
+PYTHON ?= python3
+VENV ?= .venv
+
+# Spark starts its workers with the python3 that it finds on PATH.
+export PATH := $(abspath $(VENV))/bin:$(PATH)
+BIN := $(VENV)/bin
+READY := $(VENV)/ready
+KERNEL := spark_kafka_source/records/kernel
+
+.PHONY: demo test lint bench clean
+
+demo: $(READY)
+	@$(BIN)/python examples/demo.py
+
+test: lint
+	$(BIN)/pytest $(ARGS)
+
+lint: $(READY)
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+
+bench: $(READY)
+	$(BIN)/python -m benchmarks $(ARGS)
+
+clean:
+	rm -rf .venv* build dist *.egg-info $(KERNEL).*.so
+
+# The default editable install uses an import hook, which hides pyspark_zkafka from Spark's discovery.
+$(READY): pyproject.toml setup.py $(KERNEL).py $(KERNEL).pxd
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Python 3.11 or later is needed: make PYTHON=python3.11")'
+	@echo "Installing into $(VENV). The first time, this downloads PySpark and takes a few minutes."
+	@test -x $(BIN)/pip || $(PYTHON) -m venv $(VENV)
+	@rm -f $(KERNEL).*.so
+	@$(BIN)/pip install --quiet --config-settings editable_mode=compat --editable '.[dev]' $(PINS)
+	@touch $@

@@ -1,0 +1,25 @@
+"""zkafka: a Kafka source for Spark, used as `spark.readStream.format("zkafka")`."""
+
+from .errors import (
+    AccessError,
+    CheckpointError,
+    ClusterError,
+    DataLossError,
+    OptionError,
+    RecordError,
+    TopicNotFoundError,
+    ZKafkaError,
+)
+from .spark.source import register
+
+__all__ = [
+    "AccessError",
+    "CheckpointError",
+    "ClusterError",
+    "DataLossError",
+    "OptionError",
+    "RecordError",
+    "TopicNotFoundError",
+    "ZKafkaError",
+    "register",
+]

@@ -1,0 +1,150 @@
+"""Connections to a cluster's brokers, and what they say about its topics. For one thread at a time."""
+
+import base64
+import uuid
+from collections.abc import Callable, Collection, Iterator, Mapping
+from typing import Any, NamedTuple, TypeVar
+
+from kafka import errors
+from kafka.protocol.metadata import MetadataRequest
+
+from ..model import TopicPartition, listing
+from ..options.settings import Address, ClientSettings
+from . import codes
+from .connection import Connection, ReplyBuffer
+from .retry import Deadline, Transient, retry
+
+T = TypeVar("T")
+
+_NO_SUCH_TOPIC = (errors.UnknownTopicOrPartitionError.errno, errors.InvalidTopicError.errno)
+
+
+class Leader(NamedTuple):
+    node: int  # -1 while there is none.
+    epoch: int
+
+
+class Topic(NamedTuple):
+    id: str | None  # As Kafka's tools print it. None if the broker has no topic ids.
+    leaders: Mapping[int, Leader]
+
+
+def id_to_uuid(topic_id: str) -> uuid.UUID:
+    return uuid.UUID(bytes=base64.urlsafe_b64decode(topic_id + "=="))
+
+
+def _id_from_uuid(value: uuid.UUID | None) -> str | None:
+    return base64.urlsafe_b64encode(value.bytes).decode().rstrip("=") if value else None
+
+
+class Cluster:
+    """Each method makes one try and raises Transient; `retry` repeats a whole step."""
+
+    def __init__(self, settings: ClientSettings) -> None:
+        self.settings = settings
+        self.topics: dict[str, Topic] = {}
+        self.brokers: dict[int, Address] = {}
+        self._connections: dict[Address, Connection] = {}
+        self._buffer = ReplyBuffer()
+        self._informant = settings.bootstrap[0]  # Who is asked what any broker can answer.
+
+    def close(self) -> None:
+        while self._connections:
+            self._connections.popitem()[1].close()
+
+    def retry(self, attempt: Callable[[], T], deadline: Deadline, goal: str, advice: str) -> T:
+        def attempt_or_move_on() -> T:
+            try:
+                return attempt()
+            except Transient:
+                self.change_informant()
+                raise
+
+        return retry(attempt_or_move_on, deadline, (self.settings.backoff, self.settings.max_backoff), goal, advice)
+
+    def change_informant(self) -> None:
+        """Ask another broker next: one that is cut off from its cluster goes on giving stale answers."""
+        addresses = self._addresses()
+        self._informant = addresses[1 % len(addresses)]
+
+    def ask_any(self, request: Any, deadline: Deadline) -> Any:
+        addresses = self._addresses()
+        failures = []
+        for index, address in enumerate(addresses):
+            # One silent address must leave time for the next ones.
+            share = deadline.within(deadline.remaining() / min(3, len(addresses) - index))
+            try:
+                reply = self.connection(address, share).call(request, share)
+            except Transient as failure:
+                failures.append(failure)
+            else:
+                self._informant = address
+                return reply
+        raise Transient(listing(failures, "; "))
+
+    def exchange(self, requests: Mapping[int, Any], deadline: Deadline) -> Iterator[tuple[int, Any]]:
+        """Send each broker its request, then yield each reply, or the Transient that came instead."""
+        waiting = {}
+        for node, request in requests.items():
+            try:
+                if node not in self.brokers:
+                    raise Transient(f"broker {node} is not in the cluster")
+                connection = self.connection(self.brokers[node], deadline)
+                connection.send(request, deadline)
+                waiting[node] = connection
+            except Transient as failure:
+                yield node, failure
+        for node, connection in waiting.items():
+            try:
+                reply = connection.receive(deadline)
+            except Transient as failure:
+                reply = failure
+            yield node, reply
+
+    def connection(self, address: Address, deadline: Deadline) -> Connection:
+        connection = self._connections.get(address)
+        if connection is None or not connection.ready:
+            if connection:
+                connection.close()
+            known = address in self.settings.bootstrap
+            label = f"the broker at {address}" + ("" if known else " (an address that the cluster advertises)")
+            connection = Connection(address, label, self.settings, self._buffer, deadline)
+            self._connections[address] = connection
+        return connection
+
+    def describe(self, names: Collection[str] | None, deadline: Deadline) -> dict[str, Topic]:
+        """These topics, or all, as they are now. Missing and internal topics are left out."""
+        wanted = None if names is None else [MetadataRequest.MetadataRequestTopic(name=name) for name in names]
+        # Before version 4, asking for a topic could create it.
+        request = MetadataRequest(topics=wanted, allow_auto_topic_creation=False, min_version=4)
+        reply = self.ask_any(request, deadline)
+        codes.check(reply.error_code, "the cluster's metadata")
+        if not reply.brokers:
+            raise Transient("the broker knows of no live broker")
+        self.brokers = {broker.node_id: Address(broker.host, broker.port) for broker in reply.brokers}
+        found = {}
+        for topic in reply.topics:
+            if topic.error_code not in _NO_SUCH_TOPIC and not topic.is_internal:
+                codes.check(topic.error_code, f"topic '{topic.name}'")
+                leaders = {p.partition_index: Leader(p.leader_id, p.leader_epoch) for p in topic.partitions}
+                if not leaders:
+                    raise Transient(f"the broker lists no partitions for topic '{topic.name}'")
+                found[topic.name] = Topic(_id_from_uuid(topic.topic_id), leaders)
+        for name in list(self.topics if names is None else names):
+            self.topics.pop(name, None)
+        self.topics.update(found)
+        return found
+
+    def leader(self, tp: TopicPartition) -> Leader:
+        """As last described."""
+        topic = self.topics.get(tp.topic)
+        leader = topic.leaders.get(tp.partition) if topic else None
+        if leader is None or leader.node < 0:
+            raise Transient(f"partition {tp} has no leader")
+        return leader
+
+    def _addresses(self) -> list[Address]:
+        """Every known address, from the informant round."""
+        addresses = list(dict.fromkeys((*self.settings.bootstrap, *self.brokers.values())))
+        first = addresses.index(self._informant) if self._informant in addresses else 0
+        return addresses[first:] + addresses[:first]

@@ -1,0 +1,169 @@
+"""One socket to one broker, with one request in flight at a time."""
+
+import io
+import socket
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+from kafka.errors import IncompatibleBrokerVersion
+from kafka.protocol.api_header import ResponseClassRegistry
+from kafka.protocol.broker_version_data import BrokerVersionData
+from kafka.protocol.metadata import ApiVersionsRequest
+
+from ..errors import ClusterError
+from ..options.settings import Address, ClientSettings
+from . import codes
+from .retry import Deadline, Transient
+
+# A blocked socket call returns this often, to see whether its deadline was cancelled.
+_WAKE_SECONDS = 0.1
+_MAX_GREETING_BYTES = 1 << 20
+_TLS_RECORD_STARTS = (b"\x15\x03", b"\x16\x03")
+
+
+class ReplyBuffer:
+    """Memory for one reply at a time. Decoding copies what it keeps, so connections can share it."""
+
+    def __init__(self) -> None:
+        self._view = memoryview(b"")
+
+    def take(self, size: int) -> memoryview:
+        if size > len(self._view):
+            self._view = memoryview(bytearray(size + size // 8))
+        return self._view[:size]
+
+
+class Connection:
+    """Closes itself on any failure, since the stream's position is then unknown."""
+
+    def __init__(
+        self, address: Address, label: str, settings: ClientSettings, buffer: ReplyBuffer, deadline: Deadline
+    ) -> None:
+        self._label = label
+        self._settings = settings
+        self._buffer = buffer
+        self._correlation = 0
+        self._awaited: Any = None
+        self._versions: Any = None
+        self._throttled_until = 0.0
+        deadline = deadline.within(settings.connect_timeout)
+        try:
+            self._socket = socket.create_connection(address, max(deadline.remaining(), 0.001))
+        except (OSError, UnicodeError) as error:
+            raise Transient(f"{label} {_describe(error)}") from None
+        with self._closing_on_failure():
+            self._socket.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+            if settings.receive_buffer:
+                self._socket.setsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF, settings.receive_buffer)
+            reply = self.call(ApiVersionsRequest(), deadline)
+            codes.check(reply.error_code, label)
+            supported = {api.api_key: (api.min_version, api.max_version) for api in reply.api_keys}
+            self._versions = BrokerVersionData(api_versions=supported)
+
+    @property
+    def ready(self) -> bool:
+        """Open, with no reply outstanding."""
+        return self._socket.fileno() >= 0 and self._awaited is None
+
+    def close(self) -> None:
+        self._socket.close()
+
+    def call(self, request: Any, deadline: Deadline) -> Any:
+        self.send(request, deadline)
+        return self.receive(deadline)
+
+    def send(self, request: Any, deadline: Deadline) -> None:
+        deadline.pause(max(0.0, self._throttled_until - time.monotonic()))
+        with self._closing_on_failure():
+            self._correlation = (self._correlation + 1) % 2**31
+            request.API_VERSION = self._version_for(request)
+            request.with_header(self._correlation, self._settings.client_id)
+            self._awaited = request
+            self._socket.settimeout(max(deadline.within(self._settings.request_timeout).remaining(), 0.001))
+            self._socket.sendall(request.encode(header=True, framed=True))
+
+    def receive(self, deadline: Deadline, timeout: float | None = None) -> Any:
+        deadline = deadline.within(timeout or self._settings.request_timeout)
+        with self._closing_on_failure():
+            self._socket.settimeout(_WAKE_SECONDS)
+            size = self._checked_size(bytes(self._read(4, deadline)))
+            reply = self._decode(self._read(size, deadline))
+        self._awaited = None
+        self._throttled_until = time.monotonic() + getattr(reply, "throttle_time_ms", 0) / 1000
+        return reply
+
+    def _version_for(self, request: Any) -> int:
+        if self._versions is None:
+            return 0  # Every broker answers this version of ApiVersions.
+        try:
+            return int(self._versions.api_version(request))
+        except IncompatibleBrokerVersion as error:
+            raise ClusterError(f"{self._label} is not supported; Kafka 0.11 or later is. {error}") from None
+
+    def _checked_size(self, prefix: bytes) -> int:
+        size = int.from_bytes(prefix)
+        if self._versions is None and size > _MAX_GREETING_BYTES:
+            if prefix.startswith(_TLS_RECORD_STARTS):
+                raise Transient(f"{self._label} expects TLS, but kafka.security.protocol is PLAINTEXT")
+            raise Transient(f"{self._label} does not speak Kafka's protocol (it answered {prefix!r})")
+        if self._versions is not None and size > self._settings.max_response_bytes:
+            raise ClusterError(
+                f"{self._label} is sending a reply of {size} bytes, and the limit is "
+                f"{self._settings.max_response_bytes}. If records are that large, raise maxResponseBytes."
+            )
+        return size
+
+    def _read(self, size: int, deadline: Deadline) -> memoryview:
+        view = self._buffer.take(size)
+        filled = 0
+        while filled < size:
+            expired = not deadline.remaining()
+            try:
+                count = self._socket.recv_into(view[filled:])
+            except TimeoutError:
+                if expired:
+                    raise
+                continue
+            if count == 0:
+                raise Transient(f"{self._label} closed the connection")
+            filled += count
+            if expired and filled < size:
+                raise TimeoutError
+        return view
+
+    def _decode(self, view: memoryview) -> Any:
+        version = self._awaited.API_VERSION
+        try:
+            kind = ResponseClassRegistry.get_response_class(self._awaited.header)
+            # Given the whole reply, the library would copy all of it to parse these few bytes.
+            head = io.BytesIO(view[:1024])
+            correlation = kind.parse_header(head, version=version).correlation_id
+            reply = kind.decode(view[head.tell() :], version=version)
+        except Exception as error:  # The generated decoders raise whatever bad bytes lead to.
+            raise Transient(f"{self._label} sent a reply that cannot be decoded ({error!r})") from None
+        if correlation != self._correlation:
+            raise Transient(f"{self._label} answered another request than the one sent")
+        return reply
+
+    @contextmanager
+    def _closing_on_failure(self) -> Iterator[None]:
+        try:
+            yield
+        except BaseException as error:
+            self.close()
+            if isinstance(error, OSError):
+                raise Transient(f"{self._label} {_describe(error)}") from None
+            raise
+
+
+def _describe(error: Exception) -> str:
+    match error:
+        case socket.gaierror() | UnicodeError():
+            return "has a host name that could not be resolved"
+        case ConnectionRefusedError():
+            return "refused the connection"
+        case TimeoutError():
+            return "timed out"
+    return f"could not be reached ({error})"

@@ -1,0 +1,59 @@
+"""Deadlines, and the one retry loop."""
+
+import random
+import threading
+import time
+from collections.abc import Callable
+from typing import TypeVar
+
+from ..errors import ClusterError
+from ..logs import log
+
+T = TypeVar("T")
+
+
+class Transient(Exception):
+    """A failure that another try may not meet. Its text is a clause for the final error."""
+
+
+class Cancelled(Exception):
+    """Nobody wants the result any more."""
+
+
+class Deadline:
+    """A time to give up at. Setting `cancelled` ends every wait under it."""
+
+    def __init__(self, seconds: float, cancelled: threading.Event | None = None) -> None:
+        self.seconds = seconds
+        self._at = time.monotonic() + seconds
+        self._cancelled = cancelled or threading.Event()
+
+    def remaining(self) -> float:
+        if self._cancelled.is_set():
+            raise Cancelled
+        return max(0.0, self._at - time.monotonic())
+
+    def within(self, seconds: float) -> "Deadline":
+        return Deadline(min(seconds, self.remaining()), self._cancelled)
+
+    def pause(self, seconds: float) -> None:
+        if self._cancelled.wait(min(seconds, self.remaining())):
+            raise Cancelled
+
+
+def retry(attempt: Callable[[], T], deadline: Deadline, backoff: tuple[float, float], goal: str, advice: str) -> T:
+    """Call `attempt` until it raises no Transient. `backoff` is the first and the longest pause."""
+    pause = 0.0  # The usual cause, a pooled connection or a cached leader gone stale, needs no wait.
+    cause = None
+    while True:
+        try:
+            return attempt()
+        except Transient as error:
+            log.debug("Trying again to %s: %s", goal, error)
+            # An attempt that our own deadline cut short says less than the one before it.
+            if cause is None or deadline.remaining():
+                cause = str(error)
+        deadline.pause(pause * random.uniform(0.8, 1.2))
+        if not deadline.remaining():
+            raise ClusterError(f"Could not {goal} within {deadline.seconds:g} s: {cause}. {advice}")
+        pause = min(max(2 * pause, backoff[0], 0.001), backoff[1])

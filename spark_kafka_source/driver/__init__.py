@@ -1,0 +1,1 @@
+"""Planning on the driver: asks the cluster, and lets `plan` decide."""

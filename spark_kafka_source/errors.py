@@ -1,0 +1,33 @@
+"""Errors, sorted by who must act. They cross the JVM as text, so each message has to stand alone."""
+
+
+class ZKafkaError(Exception):
+    """The base of every error that zkafka raises."""
+
+
+class OptionError(ZKafkaError):
+    """The query's author must change an option."""
+
+
+class CheckpointError(ZKafkaError):
+    """The query's operator must deal with a checkpoint that cannot be continued safely."""
+
+
+class ClusterError(ZKafkaError):
+    """The cluster did not answer in time, or refused: its operator, or the network's, must act."""
+
+
+class TopicNotFoundError(ClusterError):
+    """A topic that the query names does not exist."""
+
+
+class AccessError(ClusterError):
+    """The cluster's operator must grant a permission."""
+
+
+class DataLossError(ZKafkaError):
+    """Kafka no longer holds records that the query has not read. The data's owner must decide."""
+
+
+class RecordError(ZKafkaError):
+    """Stored records cannot be decoded. Whoever wrote or stores them must act."""

@@ -1,0 +1,1 @@
+"""The prefetching consumer that a task reads its ranges through."""

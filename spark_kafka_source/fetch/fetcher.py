@@ -1,0 +1,207 @@
+"""Reads ranges in rounds of one request per broker. It has no thread of its own."""
+
+from collections.abc import Callable, Iterable, Mapping
+from typing import Any
+
+from kafka.errors import OffsetOutOfRangeError
+
+from .. import losses
+from ..client import codes
+from ..client.cluster import Cluster
+from ..client.offsets import list_offsets
+from ..client.retry import Deadline, Transient
+from ..losses import Cause, Loss
+from ..model import EARLIEST, LATEST, OffsetRange, TopicPartition, ids_differ, listing
+from ..options.settings import Settings
+from ..records.decoder import Chunk, frame
+from .cursor import Cursor
+from .requests import answers, fetch_request
+
+
+class Fetcher:
+    def __init__(
+        self,
+        cluster: Cluster,
+        ranges: Iterable[OffsetRange],
+        settings: Settings,
+        deliver: Callable[[Chunk], None],
+    ) -> None:
+        self._cluster = cluster
+        self._settings = settings
+        self._deliver = deliver
+        self._cursors = [cursor for cursor in map(Cursor.over, ranges) if not cursor.finished]
+        self._rack = settings.fetch.rack
+        self._stale = not all(self._is_described(cursor) and not cursor.symbolic for cursor in self._cursors)
+        self._obstacles: list[str] = []
+
+    @property
+    def finished(self) -> bool:
+        return not self._cursors
+
+    def advance(self, max_bytes: int, deadline: Deadline) -> None:
+        """Fetch about `max_bytes` at most, trying until some range has moved on."""
+        advice = "Check the brokers and the network, or allow more time with kafkaConsumer.pollTimeoutMs."
+        first = self._cursors[0]
+        goal = f"read {first.tp} at offset {max(first.position, 0)}"
+        self._cluster.retry(lambda: self._round(max_bytes, deadline), deadline, goal, advice)
+
+    def _round(self, max_bytes: int, deadline: Deadline) -> None:
+        before = {cursor: cursor.position for cursor in self._cursors}
+        self._obstacles.clear()
+        try:
+            self._fetch(self._readable(deadline), max_bytes, deadline)
+        except Transient as obstacle:
+            self._note(obstacle)
+        moved = {cursor for cursor, position in before.items() if cursor.position != position or cursor.finished}
+        # A broker serves partitions in order until the reply is full, so those that got nothing go first.
+        self._cursors = sorted((c for c in self._cursors if not c.finished), key=moved.__contains__)
+        if not moved:
+            raise Transient(listing(dict.fromkeys(self._obstacles), "; ") or "the broker sent no records")
+
+    def _note(self, obstacle: object) -> None:
+        self._obstacles.append(str(obstacle))
+        self._stale = True
+
+    def _is_described(self, cursor: Cursor) -> bool:
+        topic = self._cluster.topics.get(cursor.tp.topic)
+        return topic is not None and topic.id == cursor.topic_id and cursor.tp.partition in topic.leaders
+
+    def _readable(self, deadline: Deadline) -> list[Cursor]:
+        """The cursors to fetch now. Of several on one partition, that is the lowest."""
+        lowest: dict[TopicPartition, Cursor] = {}
+        for cursor in self._cursors:
+            if cursor.position <= lowest.get(cursor.tp, cursor).position:
+                lowest[cursor.tp] = cursor
+        cursors = list(lowest.values())
+        if self._stale or any(cursor.symbolic for cursor in cursors):
+            self._cluster.describe({cursor.tp.topic for cursor in cursors}, deadline)
+            self._stale = False
+        cursors = [cursor for cursor in cursors if self._still_exists(cursor)]
+        starts = list_offsets(self._cluster, {c.tp: EARLIEST for c in cursors if c.position < 0}, deadline)
+        ends = list_offsets(self._cluster, {c.tp: LATEST for c in cursors if c.end < 0}, deadline)
+        for cursor in cursors:
+            cursor.position = starts.get(cursor.tp, cursor.position)
+            cursor.end = ends.get(cursor.tp, cursor.end)
+        return [cursor for cursor in cursors if not cursor.finished]
+
+    def _still_exists(self, cursor: Cursor) -> bool:
+        topic = self._cluster.topics.get(cursor.tp.topic)
+        if topic and ids_differ(topic.id, cursor.topic_id):
+            self._doubt(cursor, Cause.RECREATED)
+        elif topic is None or cursor.tp.partition not in topic.leaders:
+            self._doubt(cursor, Cause.GONE)
+        else:
+            cursor.topic_id = cursor.topic_id or topic.id
+            return True
+        return False
+
+    def _fetch(self, cursors: list[Cursor], max_bytes: int, deadline: Deadline) -> None:
+        fetch = self._settings.fetch
+        routes: dict[int, list[Cursor]] = {}
+        for cursor in cursors:
+            try:
+                leader = self._cluster.leader(cursor.tp).node
+            except Transient as obstacle:
+                self._note(obstacle)
+            else:
+                routes.setdefault(leader if cursor.replica is None else cursor.replica, []).append(cursor)
+        share = min(max_bytes // max(len(routes), 1), fetch.max_bytes, self._settings.client.max_response_bytes // 2)
+        most = min(share, fetch.max_partition_bytes or share)
+        asks = {node: {c: min(c.wanted_bytes(), most) for c in own} for node, own in routes.items()}
+        requests = {node: fetch_request(self._cluster, asks[node], share, fetch, self._rack) for node in asks}
+        outside = []
+        for node, reply in self._cluster.exchange(requests, deadline):
+            try:
+                if isinstance(reply, Transient):
+                    raise reply
+                codes.check(reply.error_code, "a fetch")
+            except Transient as obstacle:
+                self._note(obstacle)
+                for cursor in asks[node]:
+                    self._leave_follower(cursor)
+            else:
+                outside += self._take(reply, asks[node], share)
+        self._check_bounds(outside, deadline)
+
+    def _take(self, reply: Any, asks: Mapping[Cursor, int], room: int) -> list[Cursor]:
+        """Deliver a reply's records. Returns the cursors that seem to be outside their logs."""
+        outside = []
+        for cursor, answer in answers(reply, asks):
+            records = answer.records or b""
+            out_of_range = answer.error_code == OffsetOutOfRangeError.errno
+            if out_of_range or answer.log_start_offset > cursor.position:
+                if not self._leave_follower(cursor):
+                    outside.append(cursor)
+            elif answer.error_code:
+                self._leave_follower(cursor)
+                try:
+                    codes.check(answer.error_code, f"partition {cursor.tp} at offset {cursor.position}")
+                except Transient as obstacle:
+                    self._note(obstacle)
+            elif records and self._deliver_records(cursor, answer):
+                pass
+            elif self._rack and answer.preferred_read_replica >= 0:
+                cursor.replica = answer.preferred_read_replica
+            elif answer.high_watermark <= cursor.position:
+                if not self._leave_follower(cursor):
+                    outside.append(cursor)
+            elif self._settings.client.read_committed and 0 <= answer.last_stable_offset <= cursor.position:
+                self._leave_follower(cursor)
+                self._obstacles.append(f"an open transaction holds {cursor.tp} at {answer.last_stable_offset}")
+            elif asks[cursor] <= room:
+                # Only the first partition of a reply may exceed its limit; this one's next batch did not fit.
+                cursor.least_bytes = 4 * asks[cursor]
+                if records:
+                    self._obstacles.append(f"the batch of {cursor.tp} at {cursor.position} is cut short or corrupt")
+            room -= len(records)
+        return outside
+
+    def _deliver_records(self, cursor: Cursor, answer: Any) -> bool:
+        # Some brokers list aborted transactions under read_uncommitted too.
+        listed = answer.aborted_transactions if self._settings.client.read_committed else None
+        aborted = [(transaction.first_offset, transaction.producer_id) for transaction in listed or ()]
+        # A high watermark that a broker leaves unset must not hide records that planning has seen.
+        known_end = max(answer.high_watermark, cursor.end)
+        chunk = frame(cursor.tp, answer.records, cursor.position, cursor.end, aborted, known_end)
+        if chunk.end == chunk.start:
+            return False
+        cursor.advance(chunk)
+        self._deliver(chunk)
+        return True
+
+    def _leave_follower(self, cursor: Cursor) -> bool:
+        """Returns whether the cursor was on one. Without a rack, the leader will not send us back."""
+        if cursor.replica is None:
+            return False
+        cursor.replica = None
+        self._rack = ""
+        return True
+
+    def _check_bounds(self, cursors: list[Cursor], deadline: Deadline) -> None:
+        if not cursors:
+            return
+        # Offsets are looked up by name, so first make sure that the name still means the same topic.
+        self._cluster.describe({cursor.tp.topic for cursor in cursors}, deadline)
+        by_tp = {cursor.tp: cursor for cursor in cursors if self._still_exists(cursor)}
+        firsts = list_offsets(self._cluster, dict.fromkeys(by_tp, EARLIEST), deadline)
+        ends = list_offsets(self._cluster, dict.fromkeys(by_tp, LATEST), deadline, uncommitted=True)
+        for tp, cursor in by_tp.items():
+            if firsts[tp] > cursor.position:
+                self._lose(cursor, Cause.REMOVED, min(firsts[tp], cursor.end))
+            elif ends[tp] <= cursor.position:
+                self._doubt(cursor, Cause.TRUNCATED)
+
+    def _doubt(self, cursor: Cursor, cause: Cause) -> None:
+        """One broker's word may be stale, so believe a loss only after asking for a while."""
+        lookup = self._settings.lookup
+        if cursor.doubted_for() >= min((lookup.attempts - 1) * lookup.interval, self._settings.fetch.timeout / 2):
+            self._lose(cursor, cause, cursor.end)
+        else:
+            self._note(f"partition {cursor.tp} seems to be {cause.value}")
+
+    def _lose(self, cursor: Cursor, cause: Cause, until: int) -> None:
+        loss = Loss(cause, cursor.tp, max(cursor.position, 0), until if until >= 0 else None)
+        losses.report([loss], fail=self._settings.fail_on_data_loss)
+        if until == cursor.end:
+            cursor.end = until = max(until, 0)
+        cursor.position = until

@@ -1,0 +1,95 @@
+"""The network thread, and the byte budget between it and the task."""
+
+import threading
+from collections import deque
+from collections.abc import Generator, Sequence
+
+from ..client import pool
+from ..client.retry import Deadline
+from ..model import OffsetRange
+from ..options.settings import Settings
+from ..records.decoder import Chunk
+from .fetcher import Fetcher
+
+_ON_DEMAND_BYTES = 1 << 20
+_MAX_ROUND_BYTES = 16 << 20
+_JOIN_SECONDS = 2.0
+
+
+class _Queue:
+    """Chunks count against the budget until the task has finished with them and asks for the next."""
+
+    def __init__(self, budget: int) -> None:
+        self.abandoned = threading.Event()
+        self._budget = budget
+        self._changed = threading.Condition()
+        self._chunks: deque[Chunk] = deque()
+        self._held = 0
+        self._starving = False
+        self._ended = False
+        self._error: BaseException | None = None
+
+    def wait_for_room(self, size: int) -> None:
+        with self._changed:
+            self._changed.wait_for(
+                lambda: self._held + size <= self._budget or self._starving or self.abandoned.is_set()
+            )
+
+    def put(self, chunk: Chunk) -> None:
+        with self._changed:
+            self._chunks.append(chunk)
+            self._held += chunk.held_bytes
+            self._starving = False
+            self._changed.notify_all()
+
+    def end(self, error: BaseException | None) -> None:
+        with self._changed:
+            self._ended, self._error = True, error
+            self._changed.notify_all()
+
+    def take(self, finished: Chunk | None) -> Chunk | None:
+        """Needs no deadline of its own: the network thread has one, and always calls `end`."""
+        with self._changed:
+            self._held -= finished.held_bytes if finished else 0
+            self._starving = not self._chunks
+            self._changed.notify_all()
+            self._changed.wait_for(lambda: self._chunks or self._ended)
+            if self._chunks:
+                return self._chunks.popleft()
+            if self._error:
+                raise self._error
+            return None
+
+    def abandon(self) -> None:
+        with self._changed:
+            self.abandoned.set()
+            self._changed.notify_all()
+
+
+def prefetch(ranges: Sequence[OffsetRange], settings: Settings) -> Generator[Chunk, None, None]:
+    """The ranges' record batches, in order within each partition. Closing it stops the thread."""
+    queue = _Queue(settings.fetch.prefetch_bytes)
+    thread = threading.Thread(target=_run, args=(ranges, settings, queue), name="zkafka-fetch", daemon=True)
+    thread.start()
+    try:
+        chunk = None
+        while chunk := queue.take(chunk):
+            yield chunk
+    finally:
+        queue.abandon()
+        thread.join(_JOIN_SECONDS)
+
+
+def _run(ranges: Sequence[OffsetRange], settings: Settings, queue: _Queue) -> None:
+    # Half the budget is in flight while the task works on the other half.
+    round_bytes = min(settings.fetch.prefetch_bytes // 2, _MAX_ROUND_BYTES) or _ON_DEMAND_BYTES
+    try:
+        with pool.borrowed(settings.client) as cluster:
+            fetcher = Fetcher(cluster, ranges, settings, queue.put)
+            while not fetcher.finished:
+                queue.wait_for_room(round_bytes)
+                fetcher.advance(round_bytes, Deadline(settings.fetch.timeout, queue.abandoned))
+    except BaseException as error:
+        queue.end(error)
+    else:
+        queue.end(None)

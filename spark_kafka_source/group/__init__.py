@@ -1,0 +1,1 @@
+"""Consumer groups. All of this runs on the driver."""

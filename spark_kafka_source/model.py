@@ -1,0 +1,51 @@
+"""The few values that every layer shares."""
+
+from collections.abc import Iterable, Mapping
+from typing import NamedTuple, TypeVar
+
+T = TypeVar("T")
+
+# Symbolic offsets. Kafka's ListOffsets and the built-in connector's JSON use the same numbers.
+EARLIEST = -2
+LATEST = -1
+MAX_LONG = 2**63 - 1
+
+
+class TopicPartition(NamedTuple):
+    topic: str
+    partition: int
+
+    def __str__(self) -> str:
+        return f"{self.topic}-{self.partition}"
+
+
+class OffsetRange(NamedTuple):
+    """The offsets [start, end) of a partition. In a batch read either end may be symbolic."""
+
+    tp: TopicPartition
+    start: int
+    end: int
+    topic_id: str | None = None
+
+    @property
+    def size(self) -> int:
+        return self.end - self.start
+
+
+def ids_differ(first: str | None, second: str | None) -> bool:
+    """Whether two topic ids prove a re-creation. A missing id proves nothing."""
+    return first is not None and second is not None and first != second
+
+
+def by_topic(values: Mapping[TopicPartition, T]) -> dict[str, dict[int, T]]:
+    nested: dict[str, dict[int, T]] = {}
+    for tp, value in values.items():
+        nested.setdefault(tp.topic, {})[tp.partition] = value
+    return nested
+
+
+def listing(items: Iterable[object], separator: str = ", ", most: int = 10) -> str:
+    """Items for a message, which must stay readable with thousands of partitions."""
+    texts = [str(item) for item in items]
+    rest = f" and {len(texts) - most} more" if len(texts) > most else ""
+    return separator.join(texts[:most]) + rest

@@ -1,0 +1,1 @@
+"""Option strings to frozen settings."""

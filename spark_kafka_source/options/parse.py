@@ -1,0 +1,177 @@
+"""Options to `Settings`, with the rules that span several options."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from .. import logs
+from ..errors import OptionError
+from ..model import EARLIEST, LATEST, listing
+from . import settings as s
+from .names import sort_names
+from .table import OPTIONS
+
+# A wrong address should fail before its user loses patience, while a running query waits out an outage.
+_FIRST_CONTACT_SECONDS = 10.0
+
+_STARTS = ("startingTimestamp", "startingOffsetsByTimestamp", "startingOffsets")
+_ENDS = ("endingTimestamp", "endingOffsetsByTimestamp", "endingOffsets")
+_STREAM_ONLY = ("maxOffsetsPerTrigger", "minOffsetsPerTrigger", "maxTriggerDelay")
+
+
+class _Given:
+    """Parses a value when it is asked for, so that an option that another one outranks may be invalid."""
+
+    def __init__(self, texts: Mapping[str, str]) -> None:
+        self._texts = texts
+
+    def __contains__(self, name: str) -> bool:
+        return name in self._texts
+
+    def __getitem__(self, name: str) -> Any:
+        text = self._texts.get(name, OPTIONS[name].default)
+        try:
+            return None if text is None else OPTIONS[name].parse(text)
+        except ValueError as expected:
+            shown = text if text is None or len(text) < 200 else text[:200] + "..."
+            raise OptionError(f"The option {name} cannot be '{shown}'. Expected {expected}.") from None
+
+
+def parse(options: Mapping[str, str]) -> s.Settings:
+    """Check all that holds for streams and batch reads alike. `load()` cannot tell which it is asked for."""
+    texts, ignored = sort_names(options)
+    given = _Given(texts)
+    logs.configure(given["logLevel"])
+    if ignored:
+        logs.log.warning("Ignoring options that zkafka does not use: %s", listing(ignored, most=50))
+    settings = s.Settings(
+        given=frozenset(name.lower() for name in (*texts, *ignored)),
+        subscription=_subscription(given),
+        start=_boundary(given, _STARTS),
+        end=_boundary(given, _ENDS),
+        unmatched_start_is_latest=given["startingOffsetsByTimestampStrategy"] == "latest",
+        fail_on_data_loss=given["failOnDataLoss"],
+        client=_client(given),
+        lookup=_lookup(given),
+        fetch=_fetch(given),
+        decode=_decode(given),
+        limits=s.Limits(given["maxOffsetsPerTrigger"], given["minOffsetsPerTrigger"], given["maxTriggerDelay"]),
+        tasks=s.TaskSettings(given["minPartitions"], given["maxPartitions"], given["maxRecordsPerPartition"]),
+        group=_group(given),
+        log_level=given["logLevel"],
+    )
+    for low, high in ("minOffsetsPerTrigger", "maxOffsetsPerTrigger"), ("minPartitions", "maxPartitions"):
+        if low in given and high in given and given[low] > given[high]:
+            raise OptionError(f"The option {low} ({given[low]}) cannot be above {high} ({given[high]}).")
+    if settings.start and settings.start.bound == "committed" and settings.group is None:
+        raise OptionError("startingOffsets=committed needs kafka.group.id, the group whose offsets to start from.")
+    if _mentions(settings.end, EARLIEST):
+        raise OptionError("endingOffsets cannot be earliest or -2. Expected latest, -1 or an offset.")
+    return settings
+
+
+def client_settings(options: Mapping[str, str]) -> s.ClientSettings:
+    """For talking to a cluster without reading from it."""
+    return _client(_Given(sort_names(options)[0]))
+
+
+def check_stream(settings: s.Settings) -> None:
+    for name in _ENDS[1:]:
+        if name.lower() in settings.given:
+            raise OptionError(
+                f"The option {name} is for spark.read: a stream has no end. "
+                "To stop at the present end of the log, use trigger(availableNow=True)."
+            )
+    if settings.end:
+        logs.log.warning("Ignoring endingTimestamp: a stream has no end.")
+
+
+def check_batch(settings: s.Settings) -> None:
+    if _mentions(settings.start, LATEST):
+        raise OptionError(
+            "startingOffsets cannot be latest or -1 in spark.read, which would read nothing. "
+            "Expected earliest, committed, -2 or an offset."
+        )
+    if unused := [name for name in _STREAM_ONLY if name.lower() in settings.given]:
+        logs.log.warning("Ignoring options that only a stream uses: %s", listing(unused))
+
+
+def _mentions(boundary: s.Boundary | None, offset: int) -> bool:
+    return boundary is not None and isinstance(boundary.bound, s.Offsets) and offset in boundary.bound.numbers()
+
+
+def _boundary(given: _Given, ranked: tuple[str, ...]) -> s.Boundary | None:
+    return next((s.Boundary(name, given[name]) for name in ranked if name in given), None)
+
+
+def _subscription(given: _Given) -> s.Subscription:
+    names = [name for name in ("subscribe", "subscribePattern", "assign") if name in given]
+    if len(names) != 1:
+        raise OptionError(
+            "Set exactly one of the options subscribe, subscribePattern and assign, to say which topics "
+            f"to read. Found {listing(names) or 'none'}."
+        )
+    if assigned := given["assign"]:
+        return s.Subscription(tuple(sorted({tp.topic for tp in assigned})), assigned)
+    return s.Subscription(given["subscribe"] or (), pattern=given["subscribePattern"])
+
+
+def _client(given: _Given) -> s.ClientSettings:
+    if "kafka.bootstrap.servers" not in given:
+        raise OptionError("Set the option kafka.bootstrap.servers to a broker's host:port, such as localhost:9092.")
+    given["kafka.security.protocol"]  # Refuses all but PLAINTEXT.
+    return s.ClientSettings(
+        bootstrap=given["kafka.bootstrap.servers"],
+        client_id=given["kafka.client.id"],
+        read_committed=given["kafka.isolation.level"] == "read_committed",
+        connect_timeout=given["kafka.socket.connection.setup.timeout.ms"],
+        request_timeout=given["kafka.request.timeout.ms"],
+        backoff=given["kafka.retry.backoff.ms"],
+        max_backoff=given["kafka.retry.backoff.max.ms"],
+        receive_buffer=given["kafka.receive.buffer.bytes"],
+        max_response_bytes=given["maxResponseBytes"],
+    )
+
+
+def _lookup(given: _Given) -> s.LookupSettings:
+    attempts, each = given["fetchOffset.numRetries"], given["kafka.default.api.timeout.ms"]
+    first = each if "kafka.default.api.timeout.ms" in given else _FIRST_CONTACT_SECONDS
+    return s.LookupSettings(
+        attempts=attempts,
+        interval=given["fetchOffset.retryIntervalMs"],
+        first_timeout=first,
+        timeout=attempts * each,
+        metadata_ttl=given["partition.metadata.cache.ttl.ms"],
+    )
+
+
+def _fetch(given: _Given) -> s.FetchSettings:
+    return s.FetchSettings(
+        prefetch_bytes=given["prefetchBytes"],
+        max_bytes=given["kafka.fetch.max.bytes"],
+        max_partition_bytes=given["kafka.max.partition.fetch.bytes"],
+        min_bytes=given["kafka.fetch.min.bytes"],
+        max_wait=min(given["kafka.fetch.max.wait.ms"], given["kafka.request.timeout.ms"] / 2, 60),
+        rack=given["kafka.client.rack"] or "",
+        timeout=given["kafkaConsumer.pollTimeoutMs"],
+    )
+
+
+def _decode(given: _Given) -> s.DecodeSettings:
+    columns = given["columns"] or tuple(name for name in s.COLUMNS if name != "headers")
+    if given["includeHeaders"] and "headers" not in columns:
+        columns += ("headers",)
+    return s.DecodeSettings(
+        columns=columns,
+        check_crcs=given["kafka.check.crcs"],
+        null_timestamps=given["timestampOverflow"] == "null",
+        max_batch_bytes=given["maxRecordBatchBytes"],
+    )
+
+
+def _group(given: _Given) -> s.GroupSettings | None:
+    mode, fallback = given["groupMode"], given["committedFallback"]
+    if "kafka.group.id" in given:
+        return s.GroupSettings(given["kafka.group.id"], mode, fallback)
+    if "groupMode" in given and mode != "none":
+        raise OptionError(f"groupMode={mode} needs kafka.group.id, the name of the group.")
+    return None

@@ -1,0 +1,219 @@
+"""Parsers for option values. Each takes stripped text; its ValueError says what is allowed."""
+
+import json
+import re
+from collections.abc import Callable
+from decimal import Decimal
+from typing import Any
+
+from ..model import EARLIEST, LATEST, MAX_LONG, TopicPartition
+from .settings import COLUMNS, Address, Bound, Offsets, Timestamps
+
+_MAX_INT = 2**31 - 1
+_MAX_JSON_CHARS = 16 << 20
+_BYTES = {"": 1, "b": 1} | {
+    prefix + suffix: 1024**power for power, prefix in enumerate("kmgt", 1) for suffix in ("", "b", "ib")
+}
+_SECONDS = {"us": 1e-6, "": 1e-3, "ms": 1e-3, "s": 1, "m": 60, "min": 60, "h": 3600, "d": 86400}
+_KEYWORDS = {"earliest": EARLIEST, "latest": LATEST}
+
+
+def text(value: str) -> str:
+    if len(value.encode()) > 10_000:
+        raise ValueError("at most 10000 bytes of text")
+    return value
+
+
+def name(value: str) -> str:
+    if not value:
+        raise ValueError("a name that is not empty")
+    return text(value)
+
+
+def choice(*allowed: str) -> Callable[[str], str]:
+    def parse(value: str) -> str:
+        if value.lower() not in allowed:
+            raise ValueError("one of " + ", ".join(allowed))
+        return value.lower()
+
+    return parse
+
+
+def boolean(value: str) -> bool:
+    return choice("true", "false")(value) == "true"
+
+
+def integer(least: int, most: int = MAX_LONG) -> Callable[[str], int]:
+    def parse(value: str) -> int:
+        if not re.fullmatch(r"[+-]?[0-9](_?[0-9]){0,18}", value) or not least <= int(value) <= most:
+            raise ValueError(f"a whole number from {least} to {most}")
+        return int(value)
+
+    return parse
+
+
+def _quantity(value: str) -> tuple[Decimal, str]:
+    match = re.fullmatch(r"([0-9]{1,19}(?:\.[0-9]{1,9})?)\s*([a-z]*)", value.lower())
+    return (Decimal(match[1]), match[2]) if match else (Decimal(0), "?")
+
+
+def size(least: int, most: int = _MAX_INT) -> Callable[[str], int]:
+    def parse(value: str) -> int:
+        number, unit = _quantity(value)
+        if unit not in _BYTES or not least <= number * _BYTES[unit] <= most:
+            raise ValueError(f"a size from {least} to {most} bytes, such as 65536, 512k or 64MiB")
+        return int(number * _BYTES[unit])
+
+    return parse
+
+
+def duration(value: str) -> float:
+    """In seconds. Anything past ten years means "never", and must still fit a socket's timeout."""
+    number, unit = _quantity(value)
+    if unit not in _SECONDS:
+        raise ValueError("a duration such as 500ms, 30s or 2m; a bare number is milliseconds")
+    return min(float(number) * _SECONDS[unit], 3650 * 86400)
+
+
+def timeout(value: str) -> float:
+    seconds = duration(value)
+    if seconds < 0.001:
+        raise ValueError("a duration of 1ms or more")
+    return seconds
+
+
+def unless_minus_one(parse: Callable[[str], Any]) -> Callable[[str], Any]:
+    """Java's settings use -1 for "off"."""
+    return lambda value: None if value == "-1" else parse(value)
+
+
+def _items(value: str) -> tuple[str, ...]:
+    return tuple(dict.fromkeys(item.strip() for item in value.split(",") if item.strip()))
+
+
+def servers(value: str) -> tuple[Address, ...]:
+    addresses = []
+    for item in value.replace(",", " ").split() or [""]:
+        match = re.fullmatch(r"(?:\w+://)?(?:\[([\w:.%]+)\]|([\w.-]+)):([0-9]{1,5})", item)
+        if not match or not 0 < int(match[3]) < 65536:
+            raise ValueError("host:port pairs separated by commas, such as broker1:9092,broker2:9092")
+        addresses.append(Address(match[1] or match[2], int(match[3])))
+    return tuple(addresses)
+
+
+def _is_topic(value: str) -> bool:
+    return re.fullmatch(r"[A-Za-z0-9._-]{1,249}", value) is not None
+
+
+def topics(value: str) -> tuple[str, ...]:
+    names = _items(value)
+    if not names or not all(map(_is_topic, names)):
+        raise ValueError(
+            "topic names (letters, digits, '.', '_' and '-') separated by commas; "
+            "a regular expression belongs in subscribePattern"
+        )
+    return names
+
+
+def pattern(value: str) -> str:
+    """A Java regular expression, for the `regex` package, which lacks only Java's \\Q...\\E quoting."""
+    import regex
+
+    def unquote(match: re.Match[str]) -> str:
+        return match[0] if match[1] is None else regex.escape(match[1])
+
+    if not value:
+        raise ValueError("a Java regular expression that is not empty")
+    translated = "(?V1)" + re.sub(r"\\Q(.*?)(?:\\E|$)|\\.", unquote, text(value))
+    try:
+        regex.compile(translated)
+    except (regex.error, RecursionError) as error:
+        raise ValueError(f"a Java regular expression ({getattr(error, 'msg', 'too deeply nested')})") from None
+    return translated
+
+
+def columns(value: str) -> tuple[str, ...]:
+    known = {column.lower(): column for column in COLUMNS}
+    names = _items(value.lower())
+    if not names or not known.keys() >= set(names):
+        raise ValueError("some of " + ", ".join(COLUMNS) + ", separated by commas")
+    return tuple(known[column] for column in names)
+
+
+def _json_by_topic(value: str, expected: str) -> dict[str, Any]:
+    def without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+        members = {key.strip(): member for key, member in pairs}
+        if len(members) < len(pairs):
+            raise ValueError("a key is repeated")
+        return members
+
+    if len(value) > _MAX_JSON_CHARS:
+        raise ValueError(f"at most {_MAX_JSON_CHARS} characters")
+    if not value.startswith("{"):
+        raise ValueError(expected)
+    try:
+        parsed: dict[str, Any] = json.loads(value, object_pairs_hook=without_repeats)
+    except (ValueError, RecursionError) as error:
+        raise ValueError(f"{expected} ({error})") from None
+    # Notes are dropped, so that offsets can be pasted from a checkpoint or from query progress.
+    parsed = {key: member for key, member in parsed.items() if not (key.startswith("@") and member == {})}
+    if not parsed or not all(map(_is_topic, parsed)):
+        raise ValueError(expected)
+    return parsed
+
+
+def _number(value: object, least: int, most: int, expected: str) -> int:
+    try:
+        return integer(least, most)(str(value).strip())
+    except ValueError:
+        raise ValueError(expected) from None
+
+
+def assignment(value: str) -> frozenset[TopicPartition]:
+    expected = 'JSON such as {"orders": [0, 1]}'
+    parsed = _json_by_topic(value, expected)
+    if not all(isinstance(numbers, list) and numbers for numbers in parsed.values()):
+        raise ValueError(expected)
+    return frozenset(
+        TopicPartition(topic, _number(number, 0, _MAX_INT, expected))
+        for topic, numbers in parsed.items()
+        for number in numbers
+    )
+
+
+def _by_partition(parsed: dict[str, Any], least: int, expected: str) -> dict[TopicPartition, int]:
+    if not all(isinstance(numbers, dict) for numbers in parsed.values()):
+        raise ValueError(expected)
+    return {
+        TopicPartition(topic, _number(key, 0, _MAX_INT, expected)): _number(number, least, MAX_LONG, expected)
+        for topic, numbers in parsed.items()
+        for key, number in numbers.items()
+    }
+
+
+def offsets(*keywords: str) -> Callable[[str], Bound]:
+    expected = ", ".join(keywords) + ' or JSON such as {"orders": {"0": 23, "1": -1}} (-2 is earliest, -1 latest)'
+
+    def parse(value: str) -> Bound:
+        if value.lower() in keywords:
+            return "committed" if value.lower() == "committed" else Offsets(_KEYWORDS[value.lower()])
+        parsed = _json_by_topic(value, expected)
+        whole = {
+            topic: _KEYWORDS[word.strip().lower()]
+            for topic, word in parsed.items()
+            if isinstance(word, str) and word.strip().lower() in _KEYWORDS
+        }
+        rest = {topic: numbers for topic, numbers in parsed.items() if topic not in whole}
+        return Offsets(None, whole, _by_partition(rest, EARLIEST, expected))
+
+    return parse
+
+
+def timestamp(value: str) -> Timestamps:
+    # Kafka would take a negative timestamp for "earliest" or "latest".
+    return Timestamps(_number(value, 0, MAX_LONG, "milliseconds since 1970, such as 1767225600000"))
+
+
+def timestamps(value: str) -> Timestamps:
+    expected = 'JSON such as {"orders": {"0": 1767225600000}}, in milliseconds since 1970'
+    return Timestamps(None, {}, _by_partition(_json_by_topic(value, expected), 0, expected))

@@ -1,0 +1,1 @@
+"""What to read next. Values in, values out: no I/O and no clock."""

@@ -1,0 +1,95 @@
+"""The offsets that Spark stores for us. This is user data: docs/checkpoints.md gives the format."""
+
+import re
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+from ..errors import CheckpointError
+from ..losses import Loss
+from ..model import OffsetRange, TopicPartition, by_topic
+
+Json = dict[str, dict[str, int]]
+
+_INITIAL = "@initial"
+_ID = re.compile(r"@id:([^:]+):([\w-]{22})", re.ASCII)
+_FROM = re.compile(r"@from:([^:]+):([0-9]+):([0-9]+)")
+_MAX_NOTE_CHARS = 500
+
+
+@dataclass(frozen=True)
+class Checkpoint:
+    """The end of a batch."""
+
+    positions: Mapping[TopicPartition, int] = field(default_factory=dict)  # The next offsets to read.
+    ids: Mapping[str, str] = field(default_factory=dict)
+    # Where that batch began, for the partitions that did not begin where the batch before it ended.
+    origins: Mapping[TopicPartition, int] = field(default_factory=dict)
+
+
+def initial_json() -> Json:
+    """A constant, because Spark does not store the initial offset and asks for it again on a replay."""
+    return {_INITIAL: {}}
+
+
+def is_initial(json: Mapping[str, Any]) -> bool:
+    return _INITIAL in json
+
+
+def to_json(checkpoint: Checkpoint, notes: Iterable[str] = ()) -> Json:
+    """Spark compares offsets as text, so the order is fixed."""
+    topics = by_topic(dict(sorted(checkpoint.positions.items())))
+    keys = [f"@id:{topic}:{topic_id}" for topic, topic_id in sorted(checkpoint.ids.items())]
+    keys += [f"@from:{tp.topic}:{tp.partition}:{offset}" for tp, offset in sorted(checkpoint.origins.items())]
+    json = {topic: {str(number): offset for number, offset in own.items()} for topic, own in topics.items()}
+    return json | {key: {} for key in (*keys, *notes)}
+
+
+def from_json(json: Mapping[str, Any]) -> Checkpoint:
+    positions, ids, origins = {}, {}, {}
+    for key, value in json.items():
+        if not key.startswith("@") and _is_partition_map(value):
+            positions.update({TopicPartition(key, int(number)): offset for number, offset in value.items()})
+        elif match := _ID.fullmatch(key):
+            ids[match[1]] = match[2]
+        elif match := _FROM.fullmatch(key):
+            origins[TopicPartition(match[1], int(match[2]))] = int(match[3])
+        elif key != _INITIAL:
+            raise CheckpointError(
+                f"The checkpoint's offsets hold '{key[:100]}', which this version of zkafka cannot read. If a "
+                "later zkafka wrote them, upgrade. If another kind of source did, use a new checkpointLocation."
+            )
+    return Checkpoint(positions, ids, origins)
+
+
+def _is_partition_map(value: object) -> bool:
+    return isinstance(value, dict) and all(
+        number.isdecimal() and type(offset) is int and offset >= 0 for number, offset in value.items()
+    )
+
+
+def ranges_between(start: Checkpoint | None, end: Checkpoint) -> list[OffsetRange]:
+    """The ranges of a batch that are not empty. `start` is None for a query's first batch."""
+    if start is None and end.positions.keys() - end.origins.keys():
+        raise CheckpointError(
+            'This checkpoint comes from format("kafka"), and its first batch never finished, so zkafka cannot '
+            'tell where that batch starts. Run the query with format("kafka") until one batch has finished, '
+            "then switch. Or use a new checkpointLocation, with startingOffsets set to the JSON in the old "
+            "one's file sources/0/0."
+        )
+    # The built-in connector leaves no note for a new partition, and counts any start but 0 as a loss.
+    begins = {**(start.positions if start else {}), **end.origins}
+    ranges = (OffsetRange(tp, begins.get(tp, 0), stop, end.ids.get(tp.topic)) for tp, stop in end.positions.items())
+    return sorted(span for span in ranges if span.size > 0)
+
+
+# The notes below appear in query progress only. They are never stored.
+
+
+def loss_note(loss: Loss) -> str:
+    end = "" if loss.end is None else loss.end
+    return f"@loss:{loss.cause.value}:{loss.tp.topic}:{loss.tp.partition}:{loss.start}:{end}"
+
+
+def warning_note(text: str) -> str:
+    return f"@warning:{text}"[:_MAX_NOTE_CHARS]

@@ -1,0 +1,1 @@
+"""Record batches to Arrow. No I/O."""

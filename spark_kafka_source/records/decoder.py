@@ -1,0 +1,94 @@
+"""Fetched bytes in, Arrow batches of a bounded size out."""
+
+from collections.abc import Collection, Iterable, Iterator
+from functools import cache
+from typing import NamedTuple
+
+import pyarrow as pa
+
+from ..errors import RecordError
+from ..logs import log
+from ..model import MAX_LONG, TopicPartition
+from ..options.settings import DecodeSettings
+from . import kernel
+from .codecs import Decompressor
+from .columns import to_arrow
+from .undecodable import Undecodable
+
+# Large enough to hide the cost of handing a batch to Spark, small enough to stay in the CPU's cache.
+ARROW_BATCH_ROWS = 16_384
+ARROW_BATCH_BYTES = 1 << 20
+
+
+class Chunk(NamedTuple):
+    """Whole record batches that cover the offsets [start, end) of a partition."""
+
+    tp: TopicPartition
+    start: int
+    end: int
+    data: memoryview
+    aborted: Collection[tuple[int, int]]
+    stored_offsets: int  # How many offsets `data` spans, those outside [start, end) included.
+    largest_batch: int
+    held_bytes: int  # All of the fetched bytes that `data` keeps alive.
+
+
+def frame(
+    tp: TopicPartition,
+    records: bytes,
+    start: int,
+    end: int,
+    aborted: Collection[tuple[int, int]] = (),
+    high_watermark: int = MAX_LONG,
+) -> Chunk:
+    """The part of a fetch's `records` that serves [start, end). It may cover only some of that, or nothing."""
+    data = memoryview(records)
+    try:
+        size, largest, first, following = kernel.scan(data, start, end, high_watermark)
+    except Undecodable as error:
+        raise _located(tp, error) from None
+    return Chunk(tp, start, min(following, end), data[:size], aborted, following - first, largest, len(data))
+
+
+def decode(chunks: Iterable[Chunk], settings: DecodeSettings) -> Iterator[pa.RecordBatch]:
+    """Rows in the order of `chunks`. Small chunks share an Arrow batch, and large ones fill several."""
+    _warn_if_uncompiled()
+    columns = settings.columns
+    null_timestamps = settings.null_timestamps or "timestamp" not in columns
+    decompress = Decompressor(settings.max_batch_bytes)
+    rows = kernel.Rows(columns, ARROW_BATCH_ROWS, ARROW_BATCH_BYTES)
+    for chunk in chunks:
+        reader = kernel.Reader(
+            chunk.data,
+            chunk.tp.topic.encode(),
+            chunk.tp.partition,
+            chunk.start,
+            chunk.end,
+            chunk.aborted,
+            decompress,
+            settings.check_crcs,
+            null_timestamps,
+        )
+        try:
+            while not reader.fill(rows):
+                if rows.count:
+                    yield to_arrow(rows, columns)
+                rows = kernel.Rows(columns, ARROW_BATCH_ROWS, max(ARROW_BATCH_BYTES, reader.needed))
+        except Undecodable as error:
+            raise _located(chunk.tp, error) from None
+    if rows.count:
+        yield to_arrow(rows, columns)
+
+
+def _located(tp: TopicPartition, error: Undecodable) -> RecordError:
+    offset, reason = error.args
+    return RecordError(f"Cannot read topic '{tp.topic}' partition {tp.partition} at offset {offset}: {reason}.")
+
+
+@cache
+def _warn_if_uncompiled() -> None:
+    if not kernel.COMPILED:
+        log.warning(
+            "The record decoder is not compiled, so reading is many times slower. "
+            "Install a C compiler and Python's headers, then reinstall zkafka."
+        )

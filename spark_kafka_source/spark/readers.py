@@ -1,0 +1,95 @@
+"""Spark's reader interfaces, passed on to the planners on the driver and to `read_task` on executors."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+from pyspark.sql.datasource import DataSourceReader, DataSourceStreamReader, InputPartition
+from pyspark.sql.streaming.datasource import (
+    ReadAllAvailable,
+    ReadLimit,
+    ReadMaxRows,
+    SupportsTriggerAvailableNow,
+)
+
+from .. import logs
+from ..errors import OptionError
+from ..model import MAX_LONG
+from ..options import parse
+from ..options.settings import Settings
+from ..plan.offsets import Json, initial_json
+from .task import read_task
+
+if TYPE_CHECKING:
+    from pyspark.sql.types import StructType
+
+    from ..driver.stream import StreamPlanner
+
+
+class BatchReader(DataSourceReader):
+    def __init__(self, settings: Settings, schema: StructType) -> None:
+        _check_schema(settings, schema)
+        parse.check_batch(settings)
+        self._settings = settings
+
+    def partitions(self) -> Sequence[InputPartition]:
+        from ..driver.batch import plan_batch
+
+        logs.configure(self._settings.log_level)
+        return [InputPartition(ranges) for ranges in plan_batch(self._settings)]
+
+    def read(self, partition: InputPartition) -> Iterator[Any]:
+        return read_task(partition.value or [], self._settings)
+
+
+class StreamReader(DataSourceStreamReader, SupportsTriggerAvailableNow):
+    """Spark makes two: one plans in the runner, and one is pickled for tasks and never connects to plan."""
+
+    def __init__(self, settings: Settings, schema: StructType, load_id: str) -> None:
+        self._schema = schema
+        self._settings = settings
+        self._load_id = load_id
+        self._available_now = False
+
+    @cached_property
+    def _planner(self) -> StreamPlanner:
+        from ..driver.stream import StreamPlanner
+
+        # An error raised while the reader is constructed would be masked by one in Spark's runner.
+        logs.configure(self._settings.log_level)
+        _check_schema(self._settings, self._schema)
+        parse.check_stream(self._settings)
+        return StreamPlanner(self._settings, self._load_id, available_now=self._available_now)
+
+    def initialOffset(self) -> Json:
+        return initial_json()
+
+    def getDefaultReadLimit(self) -> ReadLimit:
+        # Never ReadAllAvailable, so that receiving it tells a run of one single batch.
+        return ReadMaxRows(self._settings.limits.max_offsets or MAX_LONG)
+
+    def prepareForTriggerAvailableNow(self) -> None:
+        self._available_now = True
+
+    def latestOffset(self, start: Json, limit: ReadLimit) -> Json:
+        return self._planner.next_end(start, single_batch=isinstance(limit, ReadAllAvailable))
+
+    def reportLatestOffset(self) -> Json:
+        return self._planner.progress()
+
+    def partitions(self, start: Json, end: Json) -> Sequence[InputPartition]:
+        return [InputPartition(ranges) for ranges in self._planner.tasks(start, end)]
+
+    def read(self, partition: InputPartition) -> Iterator[Any]:
+        return read_task(partition.value or [], self._settings)
+
+
+def _check_schema(settings: Settings, schema: StructType) -> None:
+    """Our own schema passes, since Spark hands it back as the user's for a table in its catalog."""
+    if schema.simpleString() != settings.decode.schema:
+        raise OptionError(
+            "zkafka has a fixed schema, so remove .schema(...). "
+            "To parse keys or values, use from_json or the like on their columns."
+        )

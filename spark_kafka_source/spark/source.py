@@ -1,0 +1,75 @@
+"""The data source that `format("zkafka")` finds."""
+
+from __future__ import annotations
+
+import uuid
+from functools import cached_property
+from typing import TYPE_CHECKING, NoReturn
+
+import pyspark
+from pyspark.sql.datasource import DataSource
+
+from ..errors import OptionError, ZKafkaError
+from ..options import parse
+from ..options.settings import Settings
+
+if TYPE_CHECKING:
+    from pyspark.sql import SparkSession
+    from pyspark.sql.datasource import DataSourceReader, DataSourceStreamReader
+    from pyspark.sql.types import StructType
+
+_NO_SINK = (
+    'zkafka is a source only; it has no sink. To write to Kafka, use Spark\'s format("kafka"), '
+    f"with --packages org.apache.spark:spark-sql-kafka-0-10_2.13:{pyspark.__version__}."
+)
+
+
+class KafkaSource(DataSource):
+    """Made once per `load()`, in a worker on the driver's host, and pickled to the runner and to tasks."""
+
+    def __init__(self, options: dict[str, str]) -> None:
+        super().__init__(options)
+        self._load_id = uuid.uuid4().hex
+
+    @classmethod
+    def name(cls) -> str:
+        return "zkafka"
+
+    @cached_property
+    def _settings(self) -> Settings:
+        # Not in __init__, which a write calls too: a writer must hear that there is no sink.
+        _require_recent_spark()
+        return parse.parse(self.options)
+
+    def schema(self) -> str:
+        return self._settings.decode.schema
+
+    def reader(self, schema: StructType) -> DataSourceReader:
+        from .readers import BatchReader
+
+        return BatchReader(self._settings, schema)
+
+    def streamReader(self, schema: StructType) -> DataSourceStreamReader:
+        from .readers import StreamReader
+
+        return StreamReader(self._settings, schema, self._load_id)
+
+    def writer(self, schema: StructType, overwrite: bool) -> NoReturn:
+        raise OptionError(_NO_SINK)
+
+    def streamWriter(self, schema: StructType, overwrite: bool) -> NoReturn:
+        raise OptionError(_NO_SINK)
+
+
+def register(spark: SparkSession) -> None:
+    """Make `format("zkafka")` known to a session that did not discover it by itself."""
+    _require_recent_spark()
+    spark.dataSource.register(KafkaSource)
+
+
+def _require_recent_spark() -> None:
+    if tuple(int(part) for part in pyspark.__version__.split(".")[:2]) < (4, 2):
+        raise ZKafkaError(
+            f"zkafka needs PySpark 4.2 or later, and this is {pyspark.__version__}. Earlier versions do not tell "
+            "a Python source where its stream stands, so it could neither limit batches nor commit safely."
+        )
