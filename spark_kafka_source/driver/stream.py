@@ -3,6 +3,7 @@
 import os
 import time
 from collections import deque
+from contextlib import ExitStack, closing
 
 from .. import losses
 from ..client.cluster import Cluster
@@ -29,7 +30,8 @@ class StreamPlanner:
     def __init__(self, settings: Settings, load_id: str, *, available_now: bool) -> None:
         self._settings = settings
         self._available_now = available_now
-        self._cluster = Cluster(settings.client)
+        self._resources = ExitStack()
+        self._cluster = self._resources.enter_context(closing(Cluster(settings.client)))
         self._survey = Survey(self._cluster, settings)
         self._gate = limits.MinimumGate(settings.limits)
         self._target: Logs | None = None
@@ -40,15 +42,14 @@ class StreamPlanner:
         self._committer = None
         if settings.group and settings.group.mode == "commit":
             self._committer = Committer(self._cluster, settings.group.id)
-            self._claim = sinks.claim(load_id)
-            if self._claim is None:
+            if not self._resources.enter_context(sinks.claimed(load_id)):
                 self._warn(
                     f"Another running query from the same load() commits to group '{settings.group.id}', so each "
                     "overwrites the other's offsets. Give each sink its own load() and kafka.group.id."
                 )
 
     def close(self) -> None:
-        self._cluster.close()
+        self._resources.close()
 
     def next_end(self, start_json: Json, *, single_batch: bool) -> Json:
         """The end of the batch after `start_json`, or `start_json` itself when there is nothing to do."""

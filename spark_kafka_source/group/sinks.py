@@ -1,6 +1,8 @@
 """Notices two running queries that were started from one `load()`, and so name one group for two sinks."""
 
 import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import filelock
@@ -9,11 +11,18 @@ import filelock
 _HANDOVER_SECONDS = 2.0
 
 
-def claim(load_id: str) -> filelock.BaseFileLock | None:
-    """A lock to keep for as long as the query runs, or None if another query has it."""
-    lock = filelock.FileLock(Path(tempfile.gettempdir(), f"zkafka-{load_id}.lock"))
+@contextmanager
+def claimed(load_id: str) -> Iterator[bool]:
+    """Gives whether this is the only query. The lock lasts for the block, or until the process dies."""
+    path = Path(tempfile.gettempdir(), f"zkafka-{load_id}.lock")
     try:
-        lock.acquire(timeout=_HANDOVER_SECONDS)
+        held = filelock.FileLock(path).acquire(timeout=_HANDOVER_SECONDS)
     except filelock.Timeout:
-        return None
-    return lock
+        yield False
+        return
+    with held:
+        try:
+            yield True
+        finally:
+            with suppress(OSError):
+                path.unlink()

@@ -3,7 +3,6 @@
 import re
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
-from typing import Any
 
 from ..errors import CheckpointError
 from ..losses import Loss
@@ -32,8 +31,8 @@ def initial_json() -> Json:
     return {_INITIAL: {}}
 
 
-def is_initial(json: Mapping[str, Any]) -> bool:
-    return _INITIAL in json
+def is_initial(json: object) -> bool:
+    return json == initial_json()
 
 
 def to_json(checkpoint: Checkpoint, notes: Iterable[str] = ()) -> Json:
@@ -45,16 +44,16 @@ def to_json(checkpoint: Checkpoint, notes: Iterable[str] = ()) -> Json:
     return json | {key: {} for key in (*keys, *notes)}
 
 
-def from_json(json: Mapping[str, Any]) -> Checkpoint:
+def from_json(json: object) -> Checkpoint:
     positions, ids, origins = {}, {}, {}
-    for key, value in json.items():
+    for key, value in json.items() if isinstance(json, dict) else [(str(json), None)]:
         if not key.startswith("@") and _is_partition_map(value):
             positions.update({TopicPartition(key, int(number)): offset for number, offset in value.items()})
         elif match := _ID.fullmatch(key):
             ids[match[1]] = match[2]
         elif match := _FROM.fullmatch(key):
             origins[TopicPartition(match[1], int(match[2]))] = int(match[3])
-        elif key != _INITIAL:
+        else:
             raise CheckpointError(
                 f"The checkpoint's offsets hold '{key[:100]}', which this version of zkafka cannot read. If a "
                 "later zkafka wrote them, upgrade. If another kind of source did, use a new checkpointLocation."

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import os
+import signal
 from collections.abc import Iterator, Sequence
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
@@ -61,7 +63,21 @@ class StreamReader(DataSourceStreamReader, SupportsTriggerAvailableNow):
         logs.configure(self._settings.log_level)
         _check_schema(self._settings, self._schema)
         parse.check_stream(self._settings)
+        # Spark ends a query's runner with SIGTERM, and calls stop() only after an error.
+        signal.signal(signal.SIGTERM, self._terminate)
         return StreamPlanner(self._settings, self._load_id, available_now=self._available_now)
+
+    def _terminate(self, number: int, frame: object) -> None:
+        try:
+            self.stop()
+        finally:
+            os._exit(128 + number)
+
+    def stop(self) -> None:
+        # Spark closes the runner's socket too, which leads here; the signal must not cut that short.
+        signal.signal(signal.SIGTERM, signal.SIG_IGN)
+        if "_planner" in vars(self):
+            self._planner.close()
 
     def initialOffset(self) -> Json:
         return initial_json()
