@@ -7,7 +7,7 @@ BIN := $(VENV)/bin
 READY := $(VENV)/ready
 KERNEL := spark_kafka_source/records/kernel
 
-.PHONY: demo test lint bench clean
+.PHONY: demo test lint test-spark-4.2 test-kafka-3 soak fuzz bench clean
 
 demo: $(READY)
 	@$(BIN)/python examples/demo.py
@@ -19,6 +19,18 @@ lint: $(READY)
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
+
+test-spark-4.2:
+	$(MAKE) test VENV=.venv-spark-4.2 PINS="'pyspark==4.2.*'"
+
+test-kafka-3:
+	KAFKA_VERSION=3.9.1 $(MAKE) test
+
+soak: $(READY)
+	$(BIN)/python -m tests.soak $(ARGS)
+
+fuzz: $(READY)
+	tests/fuzz/run $(ARGS)
 
 bench: $(READY)
 	$(BIN)/python -m benchmarks $(ARGS)

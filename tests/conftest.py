@@ -1,0 +1,85 @@
+import logging
+import os
+from contextlib import ExitStack, closing
+
+import pytest
+from hypothesis import settings
+
+from spark_kafka_source import logs
+from spark_kafka_source.testing import LocalKafka
+
+from .support.proxy import Proxy
+from .support.spark import Stream, start_spark
+from .support.topics import Engine, Topic, unique
+
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
+settings.load_profile("seeded")
+
+KAFKA_VERSION = {"version": version} if (version := os.environ.get("KAFKA_VERSION")) else {}
+
+
+@pytest.fixture(scope="session")
+def kafka():
+    properties = {"log.cleaner.backoff.ms": 100, "message.max.bytes": 20 << 20, "group.min.session.timeout.ms": 500}
+    with LocalKafka(properties=properties, **KAFKA_VERSION) as cluster:
+        yield cluster
+
+
+@pytest.fixture(scope="session")
+def spark(tmp_path_factory):
+    conf = {
+        "spark.sql.warehouse.dir": str(tmp_path_factory.mktemp("warehouse")),
+        "spark.sql.kafka.disallowedOptions": "metric.reporters, send.buffer.bytes",
+    }
+    with start_spark(java_options="-XX:TieredStopAtLevel=1", conf=conf) as session:
+        yield session
+
+
+@pytest.fixture
+def topic(kafka):
+    return Topic(kafka)
+
+
+@pytest.fixture
+def group():
+    return unique("group")
+
+
+@pytest.fixture
+def proxy(kafka):
+    with closing(Proxy(kafka.bootstrap_servers)) as proxy:
+        yield proxy
+
+
+@pytest.fixture
+def stream(spark, tmp_path):
+    """Makes a `Stream` over a topic, from its beginning unless the options say otherwise."""
+    yield lambda topic, **options: Stream(
+        spark, tmp_path / unique("checkpoint"), without_none(topic.options | {"startingOffsets": "earliest"} | options)
+    )
+    for query in spark.streams.active:
+        query.stop()
+
+
+@pytest.fixture
+def engine():
+    """The same for an `Engine`."""
+    with ExitStack() as engines:
+        yield lambda topic, **options: engines.enter_context(
+            closing(Engine(without_none(topic.options | {"startingOffsets": "earliest"} | options)))
+        )
+
+
+@pytest.fixture
+def warnings(caplog):
+    """The source's log lines in this process."""
+    logs.configure("warning")
+    logs.log.addHandler(caplog.handler)
+    yield lambda: "\n".join(
+        r.getMessage() for r in caplog.records if r.name == "zkafka" and r.levelno >= logging.WARNING
+    )
+    logs.log.removeHandler(caplog.handler)
+
+
+def without_none(options):
+    return {name: value for name, value in options.items() if value is not None}

@@ -1,0 +1,66 @@
+"""The fuzz target for the record decoder. `make fuzz` builds its kernel with sanitizers and runs it."""
+
+import contextlib
+import os
+import sys
+import tempfile
+import traceback
+from pathlib import Path
+
+import atheris
+
+from spark_kafka_source import RecordError
+from spark_kafka_source.model import MAX_LONG, TopicPartition
+from spark_kafka_source.options.settings import COLUMNS, DecodeSettings
+
+with atheris.instrument_imports(include=["spark_kafka_source.records"]):
+    from spark_kafka_source.records import decoder
+
+from tests.support.batches import APPEND_TIME, CODECS, TRANSACTIONAL, Record, batch, marker
+
+TP = TopicPartition("t", 0)
+
+
+def one_input(data):
+    """The first byte chooses the settings. The CRC is off, so that mutations reach the record loop."""
+    if not data:
+        return
+    flags = data[0]
+    start, end = (2, 6) if flags & 1 else (0, MAX_LONG)
+    columns = tuple(COLUMNS) if flags & 2 else ("offset", "value")
+    # Small buffers, so that the sanitizer's red zones are near.
+    decoder.ARROW_BATCH_ROWS, decoder.ARROW_BATCH_BYTES = (3, 63) if flags & 4 else (63, 1023)
+    settings = DecodeSettings(columns, check_crcs=False, null_timestamps=bool(flags & 8), max_batch_bytes=1 << 14)
+    offsets = []
+    with contextlib.suppress(RecordError):
+        chunk = decoder.frame(TP, data[1:], start, end, [(0, 7)] if flags & 16 else [])
+        for rows in decoder.decode([chunk], settings):
+            rows.validate(full=True)
+            offsets += rows["offset"].to_pylist()
+    assert offsets == sorted(set(offsets))
+    assert all(start <= offset < end for offset in offsets)
+
+
+def seeds():
+    records = [Record(0, None), Record(1, b"value" * 9, b"key", ((b"h", None), (b"i", b"x")), -(2**40)), Record(3, b"")]
+    for compression in CODECS:
+        first = batch(0, records, compression=compression, flags=TRANSACTIONAL, producer=7)
+        log = first + marker(4, 7, abort=True) + batch(5, records, compression=compression, flags=APPEND_TIME)
+        yield from (bytes([flags]) + log for flags in (2, 7, 30))
+
+
+def crash(unraisable):
+    # Code that runs without the GIL cannot raise, so a failed bounds check arrives here.
+    traceback.print_exception(unraisable.exc_value)
+    os.abort()
+
+
+if __name__ == "__main__":
+    assert decoder.kernel.COMPILED
+    assert "fuzz" in decoder.kernel.__file__
+    sys.unraisablehook = crash
+    corpus = tempfile.mkdtemp(prefix="corpus-", dir=".")
+    for number, seed in enumerate(seeds()):
+        Path(corpus, str(number)).write_bytes(seed)
+    atheris.Setup([*sys.argv, corpus], one_input)
+    atheris.Fuzz()

@@ -1,0 +1,146 @@
+"""A test's own topic on a shared cluster, and the source's parts driven without Spark."""
+
+import json
+import uuid
+from contextlib import closing
+
+import confluent_kafka
+import pyarrow as pa
+from kafka import TopicPartition as KafkaPartition
+
+from spark_kafka_source.driver.stream import StreamPlanner
+from spark_kafka_source.fetch.prefetch import prefetch
+from spark_kafka_source.model import OffsetRange, TopicPartition
+from spark_kafka_source.options.parse import parse
+from spark_kafka_source.plan.offsets import initial_json
+from spark_kafka_source.records.decoder import decode
+
+from .waiting import wait_for
+
+# Doubtful answers are still asked for three times, but without a second's pause.
+BRISK = {"fetchOffset.retryIntervalMs": "50", "kafka.retry.backoff.ms": "10"}
+
+
+def unique(prefix):
+    return f"{prefix}-{uuid.uuid4().hex[:12]}"
+
+
+def settings_from(options):
+    return parse({name: str(value) for name, value in options.items()})
+
+
+def read_ranges(ranges, settings):
+    with closing(prefetch(ranges, settings)) as chunks:
+        batches = list(decode(chunks, settings.decode))
+    return pa.Table.from_batches(batches).to_pylist() if batches else []
+
+
+class Topic:
+    """Its values are the numbers 0, 1, 2 and so on, over all partitions and through re-creation."""
+
+    def __init__(self, kafka, partitions=1, name=None, **creation):
+        self.kafka = kafka
+        self.name = name or unique("topic")
+        self.written = 0
+        self.options = {"kafka.bootstrap.servers": kafka.bootstrap_servers, "subscribe": self.name} | BRISK
+        kafka.create_topic(self.name, partitions, **creation)
+
+    def producer(self, **config):
+        config = {"bootstrap.servers": self.kafka.internal_servers, "log_level": 2, "linger.ms": 20} | config
+        return confluent_kafka.Producer({"enable.idempotence": "transactional.id" in config} | config)
+
+    def write(self, *counts, width=0, per_batch=10_000, producer=None, **record):
+        """Add `counts[p]` records to partition p."""
+        producer = self.producer(**{"batch.num.messages": per_batch}) if producer is None else producer
+        producer.list_topics(self.name, timeout=30)
+        errors = []
+        for partition, count in enumerate(counts):
+            for _ in range(count):
+                value = str(self.written).zfill(width)
+                producer.produce(
+                    self.name, value, partition=partition, on_delivery=lambda e, _: errors.append(e), **record
+                )
+                self.written += 1
+        assert producer.flush(60) == 0
+        assert not any(errors)
+        return self
+
+    def transactional_producer(self):
+        producer = self.producer(**{"transactional.id": unique("writer"), "batch.num.messages": 20})
+        producer.init_transactions(60)
+        return producer
+
+    def transaction(self, producer, count, outcome, **writing):
+        """`outcome` is commit, abort or open."""
+        end = self.ends()[0]
+        producer.begin_transaction()
+        self.write(count, producer=producer, **writing)
+        if outcome != "open":
+            getattr(producer, f"{outcome}_transaction")(60)
+            wait_for(lambda: self.ends()[0] == end + count + 1)
+
+    def ends(self):
+        return self.kafka.end_offsets(self.name)
+
+    def committed(self, group):
+        return self.kafka.committed(group, self.name)
+
+    def delete_before(self, offset, partition=0):
+        self.kafka.admin.delete_records({KafkaPartition(self.name, partition): offset})
+
+    def grow(self, partitions):
+        self.kafka.admin.create_partitions({self.name: partitions})
+        wait_for(lambda: len(self.ends()) == partitions)
+
+    def delete(self):
+        self.kafka.admin.delete_topics([self.name])
+        wait_for(lambda: self.name not in self.kafka.admin.list_topics())
+
+    def recreate(self, partitions=1):
+        self.delete()
+        self.kafka.create_topic(self.name, partitions)
+        return self
+
+    def span(self, start, end, partition=0):
+        return OffsetRange(TopicPartition(self.name, partition), start, end)
+
+    def read(self, start, end, **options):
+        return read_ranges([self.span(start, end)], settings_from(self.options | options))
+
+    def offsets(self, start, end, **options):
+        return [row["offset"] for row in self.read(start, end, **options)]
+
+
+class Engine:
+    """Calls the planner as Spark's engine does, for cases too many or too finely timed to run in Spark."""
+
+    def __init__(self, options):
+        self.options = options
+        self.start = initial_json()
+        self.planner = None
+        self.restart()
+
+    def restart(self, available_now=False, **options):
+        self.close()
+        self.options = self.options | options
+        self.settings = settings_from(self.options)
+        self.planner = StreamPlanner(self.settings, uuid.uuid4().hex, available_now=available_now)
+        return self
+
+    def close(self):
+        if self.planner:
+            self.planner.close()
+
+    def plan(self):
+        return json.loads(json.dumps(self.planner.next_end(self.start, single_batch=False)))
+
+    def finish(self, end):
+        rows = [row for task in self.planner.tasks(self.start, end) for row in read_ranges(task, self.settings)]
+        self.start = end
+        return sorted(int(row["value"]) for row in rows)
+
+    def batch(self):
+        return self.finish(self.plan())
+
+    def notes(self):
+        return [key for key in self.planner.progress() if key.startswith("@")]

@@ -1,0 +1,74 @@
+"""What we rely on in kafka-python's protocol classes, which are not its public API, and our own layering."""
+
+import ast
+import subprocess
+import sys
+from pathlib import Path
+
+from kafka import errors
+from kafka.protocol.broker_version_data import BrokerVersionData
+from kafka.protocol.consumer import FetchRequest, FetchResponse
+from kafka.protocol.metadata import MetadataResponse
+
+import spark_kafka_source
+
+PACKAGE = Path(spark_kafka_source.__file__).parent
+
+
+def test_a_decoded_reply_owns_its_bytes_so_the_buffer_can_be_reused():
+    topic = FetchResponse.FetchableTopicResponse
+    sent = FetchResponse(responses=[topic(topic="t", partitions=[topic.PartitionData(records=b"records")])])
+    buffer = bytearray(sent.encode(version=12))
+    reply = FetchResponse.decode(memoryview(buffer), version=12)
+    buffer[:] = bytes(len(buffer))
+    assert reply.responses[0].partitions[0].records == b"records"
+
+
+def test_fields_that_a_version_lacks_read_as_unknown():
+    assert MetadataResponse.MetadataResponseTopic().topic_id is None
+    assert MetadataResponse.MetadataResponseTopic.MetadataResponsePartition().leader_epoch == -1
+    assert MetadataResponse().error_code == 0
+    answer = FetchResponse.FetchableTopicResponse.PartitionData()
+    assert (answer.log_start_offset, answer.preferred_read_replica) == (-1, -1)
+
+
+def test_negotiation_honours_a_requests_own_cap():
+    broker = BrokerVersionData(api_versions={FetchRequest.API_KEY: (4, 99)})
+    assert broker.api_version(FetchRequest(max_version=12)) == 12
+    assert broker.api_version(FetchRequest()) >= 13
+
+
+def test_which_errors_are_retriable():
+    assert all(errors.for_code(code).retriable for code in (3, 5, 6, 7, 14, 15, 16, 74, 75, 78, 88, 100))
+    assert not any(errors.for_code(code).retriable for code in (1, 25, 29, 30, 35))
+
+
+def test_discovery_imports_nothing_heavy():
+    script = "import sys, pyspark_zkafka; print(sorted({'kafka', 'pyarrow', 'regex'} & sys.modules.keys()))"
+    assert subprocess.check_output([sys.executable, "-c", script], text=True).strip() == "[]"
+
+
+SHARED = {"errors", "logs", "losses", "model", "options"}
+MAY_IMPORT = {
+    "spark": {"driver", "fetch", "plan", "records", "pyspark"},
+    "driver": {"client", "group", "plan"},
+    "fetch": {"client", "records"},
+    "group": {"client"},
+    "plan": set(),
+    "records": set(),
+    "options": set(),
+    "client": {"socket"},
+    "testing": {"client", "group", "socket"},
+}
+
+
+def test_imports_point_one_way():
+    for file in PACKAGE.glob("*/*.py"):
+        imported = set()
+        for node in ast.walk(ast.parse(file.read_text())):
+            if isinstance(node, ast.Import):
+                imported |= {alias.name.partition(".")[0] for alias in node.names}
+            elif isinstance(node, ast.ImportFrom) and node.level != 1:
+                imported |= {node.module.partition(".")[0]} if node.module else {alias.name for alias in node.names}
+        watched = imported & (MAY_IMPORT.keys() | {"pyspark", "socket"})
+        assert watched <= MAY_IMPORT[file.parent.name] | SHARED, file

@@ -1,0 +1,114 @@
+"""The package as users get it: installed outside the checkout, and through the demo."""
+
+import os
+import shutil
+import signal
+import subprocess
+import sys
+import sysconfig
+import venv
+from contextlib import suppress
+from pathlib import Path
+
+import psutil
+import pytest
+
+from spark_kafka_source.records import kernel
+
+from .support.spark import ROOT
+from .support.waiting import wait_for
+
+JOB = """
+import sys
+from pyspark.sql import SparkSession
+from spark_kafka_source.records import kernel
+
+spark = SparkSession.builder.master("local[1]").config("spark.ui.enabled", "false").getOrCreate()
+options = {"kafka.bootstrap.servers": sys.argv[1], "subscribe": sys.argv[2], "startingOffsets": "earliest"}
+writer = spark.readStream.format("zkafka").options(**options).load().writeStream.format("memory").queryName("t")
+writer.trigger(availableNow=True).start().awaitTermination()
+print(spark.table("t").count(), kernel.COMPILED, kernel.__file__.startswith(sys.prefix))
+"""
+
+
+def run(*command, **options):
+    done = subprocess.run(command, capture_output=True, text=True, check=False, **options)
+    assert done.returncode == 0, done.stdout + done.stderr
+    return done
+
+
+@pytest.fixture
+def source(tmp_path):
+    litter = shutil.ignore_patterns(".*", "build", "dist", "*.so", "*.egg-info", "__pycache__")
+    return shutil.copytree(ROOT, tmp_path / "source", ignore=litter)
+
+
+def install_and_run(requirement, topic, home, **environment):
+    """The new environment borrows this one's libraries, but not its link to the checkout."""
+    venv.create(home)
+    libraries = sysconfig.get_path("purelib", vars={"base": home})
+    pip = [sys.executable, "-m", "pip", "install", "--no-index", "--no-deps", "--no-build-isolation", "--no-cache-dir"]
+    run(*pip, "--target", libraries, requirement, env=os.environ | environment)
+    Path(libraries, "borrowed.pth").write_text(sysconfig.get_path("purelib"))
+    activated = {name: value for name, value in os.environ.items() if not name.startswith(("PYSPARK", "PYTHON"))}
+    activated |= {"PATH": f"{home / 'bin'}{os.pathsep}{os.environ['PATH']}", "SPARK_LOCAL_IP": "127.0.0.1"}
+    return run(home / "bin/python", "-c", JOB, topic.kafka.bootstrap_servers, topic.name, cwd=home, env=activated)
+
+
+def test_the_kernel_is_compiled_in_ci():
+    assert kernel.COMPILED or not os.environ.get("CI")
+
+
+def test_a_wheel_built_from_the_source_archive(source, topic, tmp_path):
+    run(sys.executable, "-m", "build", "--no-isolation", source)
+    [wheel] = (source / "dist").glob("*-cp311-abi3-*.whl")
+    done = install_and_run(wheel, topic.write(3), tmp_path / "home")
+    assert done.stdout.split() == ["3", str(kernel.COMPILED), "True"]
+
+
+def test_a_git_url_on_a_machine_without_a_compiler(source, topic, tmp_path):
+    identity = ["-c", "user.name=test", "-c", "user.email=test@localhost", "-c", "commit.gpgsign=false"]
+    for arguments in ["init"], ["add", "."], [*identity, "commit", "-m", "All"]:
+        run("git", *arguments, cwd=source)
+    done = install_and_run(f"git+{source.as_uri()}", topic.write(3), tmp_path / "home", CC="/no/compiler")
+    assert done.stdout.split() == ["3", "False", "True"]
+    assert done.stderr.count("The record decoder is not compiled") == 1
+
+
+@pytest.mark.parametrize("interrupt_at", [None, "lag of group"])
+def test_the_demo_runs_and_cleans_up(tmp_path, interrupt_at):
+    demo = subprocess.Popen(
+        [sys.executable, ROOT / "examples/demo.py"],
+        stdout=subprocess.PIPE,
+        text=True,
+        env=os.environ | {"TMPDIR": str(tmp_path)},
+        start_new_session=True,
+        # A shell starts its background jobs with Ctrl-C ignored.
+        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
+    )
+    output, started = "", set()
+    with demo:
+        for line in demo.stdout:
+            output += line
+            with suppress(psutil.NoSuchProcess):
+                started |= set(psutil.Process(demo.pid).children(recursive=True))
+            if interrupt_at and interrupt_at in line:
+                os.killpg(demo.pid, signal.SIGINT)
+                interrupt_at = ""
+    if interrupt_at is None:
+        assert demo.returncode == 0
+        assert "lag of group 'demo':      0" in output
+        assert (
+            sum(int(line.split("|")[3]) for line in output.splitlines() if line.startswith("|") and ":" in line)
+            == 20_000
+        )
+    else:
+        assert (demo.returncode, "Interrupted" in output) == (130, True)
+
+    def alive(process):
+        with suppress(psutil.NoSuchProcess):
+            return process.status() != psutil.STATUS_ZOMBIE
+
+    assert len(started) >= 3
+    wait_for(lambda: not any(map(alive, started)))
+    assert not list(tmp_path.glob("zkafka-*"))
