@@ -1,0 +1,58 @@
+"""Fills topics quickly, by sending a few prepared produce requests again and again."""
+
+import itertools
+import random
+import socket
+import time
+from dataclasses import dataclass
+
+from kafka.protocol.producer import ProduceRequest
+
+from spark_kafka_source.testing import LocalKafka
+from tests.support.batches import Record, batch
+from tests.support.waiting import wait_for
+
+JAVA_BATCH_BYTES = 16 << 10  # The Java producer's default batch.size.
+KEY_BYTES = 8
+
+
+@dataclass(frozen=True)
+class Data:
+    records: int
+    value_bytes: int = 100
+    partitions: int = 8
+    compression: str = "none"
+    per_record_batch: int | None = None
+
+    @property
+    def topic(self) -> str:
+        return "-".join(str(value) for value in vars(self).values())
+
+
+def fill(kafka: LocalKafka, data: Data) -> None:
+    """Values are words from a vocabulary of 500, which compress about as well as JSON does."""
+    rng = random.Random(1)
+    words = [rng.randbytes(rng.randint(2, 6)).hex().encode() for _ in range(500)]
+    per_batch = data.per_record_batch or max(1, JAVA_BATCH_BYTES // (data.value_bytes + KEY_BYTES + 8))
+    whole, rest = divmod(data.records // data.partitions, per_batch)
+
+    def request(count: int) -> bytes:
+        def value() -> bytes:
+            return b" ".join(rng.choices(words, k=data.value_bytes // 4))[: data.value_bytes]
+
+        now = int(time.time() * 1000)
+        records = [Record(n, value(), rng.randbytes(KEY_BYTES)) for n in range(count)]
+        payload = batch(0, records, compression=data.compression, timestamp=now, max_timestamp=now)
+        topic = ProduceRequest.TopicProduceData
+        parts = [topic.PartitionProduceData(index=n, records=payload) for n in range(data.partitions)]
+        message = ProduceRequest(acks=0, timeout_ms=60_000, topic_data=[topic(name=data.topic, partition_data=parts)])
+        message.API_VERSION = 8
+        message.with_header()
+        return bytes(message.encode(header=True, framed=True))
+
+    kafka.create_topic(data.topic, data.partitions)
+    requests = itertools.islice(itertools.cycle([request(per_batch) for _ in range(16)]), whole)
+    with socket.create_connection(("127.0.0.1", kafka.brokers[0].internal_port)) as broker:
+        for each in itertools.chain(requests, [request(rest)] if rest else []):
+            broker.sendall(each)
+        wait_for(lambda: sum(kafka.end_offsets(data.topic).values()) == data.records, seconds=600)

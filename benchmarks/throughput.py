@@ -1,0 +1,55 @@
+"""Runs several readers over one topic in turn, and compares their speeds round by round."""
+
+import statistics
+import tempfile
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from datetime import datetime
+
+from pyspark.sql import SparkSession
+
+from .data import Data
+
+
+@dataclass(frozen=True)
+class Reader:
+    source: str
+    options: Mapping[str, object] = field(default_factory=dict)
+    select: str = "*"
+
+
+def rate(spark: SparkSession, servers: str, data: Data, batch_size: int, reader: Reader) -> float:
+    """Records a second, from the start of a run's second batch to the start of its last."""
+    options = {
+        "kafka.bootstrap.servers": servers,
+        "subscribe": data.topic,
+        "startingOffsets": "earliest",
+        "maxOffsetsPerTrigger": batch_size,
+    }
+    records = spark.readStream.format(reader.source).options(**options, **reader.options).load().select(reader.select)
+    with tempfile.TemporaryDirectory() as checkpoint:
+        query = records.writeStream.format("noop").trigger(availableNow=True).start(checkpointLocation=checkpoint)
+        query.awaitTermination()
+    batches = query.recentProgress
+    if (written := sum(each.sink.numOutputRows for each in batches)) != data.records:
+        raise RuntimeError(f"{reader} gave {written} rows of {data.records}")
+    elapsed = datetime.fromisoformat(batches[-1].timestamp) - datetime.fromisoformat(batches[1].timestamp)
+    return sum(each.numInputRows for each in batches[1:-1]) / elapsed.total_seconds()
+
+
+def interleave(
+    spark: SparkSession, servers: str, data: Data, batch_size: int, readers: Mapping[str, Reader], rounds: int
+) -> dict[str, list[float]]:
+    """A warm-up round, then `rounds` more, each begun by another reader."""
+    rates: dict[str, list[float]] = {name: [] for name in readers}
+    names = list(readers)
+    for number in range(rounds + 1):
+        first = number % len(names)
+        for name in names[first:] + names[:first]:
+            rates[name].append(rate(spark, servers, data, batch_size, readers[name]))
+    return {name: each[1:] for name, each in rates.items()}
+
+
+def ratio(ours: list[float], theirs: list[float]) -> str:
+    ratios = [a / b for a, b in zip(ours, theirs, strict=True)]
+    return f"{statistics.median(ratios):.2f} ({min(ratios):.2f} to {max(ratios):.2f})"

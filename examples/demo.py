@@ -1,0 +1,97 @@
+"""Starts a real Kafka, fills a topic with orders, and sums them by minute with format("zkafka")."""
+
+import json
+import os
+import random
+import signal
+import sys
+import tempfile
+import time
+from contextlib import ExitStack
+from pathlib import Path
+
+from pyspark.sql import DataFrame, SparkSession
+from pyspark.sql import functions as F
+
+from spark_kafka_source.testing import LocalKafka
+
+ORDERS = 20_000
+CONF = Path(__file__).parent.parent / "conf"
+
+
+def produce_orders(kafka: LocalKafka) -> None:
+    kafka.create_topic("orders", partitions=4)
+    rng = random.Random(7)
+    began = int(time.time()) // 60 * 60 - 180
+    orders = (
+        {"at": began + 180 * n // ORDERS, "city": rng.choice(["Lagos", "Lima", "Oslo"]), "amount": rng.randint(1, 99)}
+        for n in range(ORDERS)
+    )
+    kafka.produce("orders", map(json.dumps, orders))
+
+
+def revenue_by_minute(spark: SparkSession, servers: str) -> DataFrame:
+    records = (
+        spark.readStream.format("zkafka")
+        .option("kafka.bootstrap.servers", servers)
+        .option("subscribe", "orders")
+        .option("startingOffsets", "earliest")
+        .option("maxOffsetsPerTrigger", 4_500)  # backpressure
+        .option("kafka.group.id", "demo")  # finished batches are committed to this group
+        .load()
+    )
+    orders = records.select(F.from_json(F.col("value").cast("string"), "at long, city string, amount int").alias("o"))
+    return (
+        orders.groupBy(F.window(F.timestamp_seconds("o.at"), "1 minute"), "o.city")
+        .agg(F.count("*").alias("orders"), F.sum("o.amount").alias("revenue"))
+        .select(F.date_format("window.start", "HH:mm").alias("minute"), "city", "orders", "revenue")
+    )
+
+
+def start_spark() -> SparkSession:
+    os.environ.setdefault("PYSPARK_PYTHON", sys.executable)
+    os.environ.setdefault("SPARK_LOCAL_IP", "127.0.0.1")
+    return (
+        SparkSession.builder.master("local[2]")
+        .config("spark.ui.enabled", "false")
+        .config("spark.ui.showConsoleProgress", "false")
+        .config("spark.sql.shuffle.partitions", "2")
+        .config("spark.driver.extraJavaOptions", f"-Dlog4j2.configurationFile={(CONF / 'quiet.properties').as_uri()}")
+        .getOrCreate()
+    )
+
+
+def main() -> None:
+    with ExitStack() as cleanup:
+        print("Starting Kafka...")
+        kafka = cleanup.enter_context(LocalKafka())
+        print(f"Producing {ORDERS:,} orders to {kafka.bootstrap_servers}...")
+        produce_orders(kafka)
+        print("Starting Spark...")
+        checkpoint = cleanup.enter_context(tempfile.TemporaryDirectory(prefix="zkafka-demo-"))
+        spark = cleanup.enter_context(start_spark())
+        writer = revenue_by_minute(spark, kafka.bootstrap_servers).writeStream.outputMode("complete")
+        query = writer.format("memory").queryName("revenue").option("checkpointLocation", checkpoint).start()
+        cleanup.callback(query.stop)
+
+        shown = None
+        give_up = time.monotonic() + 180
+        while shown != 0:
+            lag = ORDERS - sum(kafka.committed("demo", "orders").values())
+            if lag != shown:
+                print(f"lag of group 'demo': {lag:6,} {'#' * (40 * lag // ORDERS)}")
+                shown = lag
+            if query.awaitTermination(0.1) or time.monotonic() > give_up:
+                sys.exit("The query did not catch up.")
+        spark.table("revenue").orderBy("minute", "city").show()
+    print("Done. Kafka is stopped and its files are removed.")
+
+
+if __name__ == "__main__":
+    sys.stdout.reconfigure(line_buffering=True)
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    try:
+        main()
+    except KeyboardInterrupt:
+        print("\nInterrupted. Kafka is stopped and its files are removed.")
+        sys.exit(130)
