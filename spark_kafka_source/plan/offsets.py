@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
+from typing import Any
 
 from ..errors import CheckpointError
 from ..losses import Loss
@@ -46,7 +47,8 @@ def to_json(checkpoint: Checkpoint, notes: Iterable[str] = ()) -> Json:
 
 def from_json(json: object) -> Checkpoint:
     positions, ids, origins = {}, {}, {}
-    for key, value in json.items() if isinstance(json, dict) else [(str(json), None)]:
+    members: dict[str, Any] = json if isinstance(json, dict) else {str(json): None}
+    for key, value in members.items():
         if not key.startswith("@") and _is_partition_map(value):
             positions.update({TopicPartition(key, int(number)): offset for number, offset in value.items()})
         elif match := _ID.fullmatch(key):
