@@ -1,27 +1,51 @@
 import argparse
-import statistics
+import multiprocessing
+from collections.abc import Callable
+from concurrent.futures import ProcessPoolExecutor
+from pathlib import Path
+from typing import Any
 
 from spark_kafka_source.testing import LocalKafka
-from tests.support.spark import start_spark
 
-from .data import Data, fill
-from .throughput import Reader, interleave, ratio
+from . import chart, hand_over, memory, planning, speed
+from .data import fill
+from .workloads import WORKLOADS
 
-BATCH = 2_000_000
+PARTS = [*WORKLOADS, "memory", "hand-over", "planning"]
+
+
+def in_new_process(function: Callable[..., Any], *arguments: object) -> Any:
+    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
+        return pool.submit(function, *arguments).result()
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(prog="make bench", description="zkafka beside Spark's built-in connector")
+    parser.add_argument("parts", nargs="*", metavar="PART", help="by default all of: " + ", ".join(PARTS))
     parser.add_argument("--rounds", type=int, default=5)
-    rounds = parser.parse_args().rounds
-    data = Data(4 * BATCH)
-    readers = {"zkafka": Reader("zkafka"), "built-in": Reader("kafka")}
-    with LocalKafka() as kafka, start_spark() as spark:
-        fill(kafka, data)
-        rates = interleave(spark, kafka.bootstrap_servers, data, BATCH, readers, rounds)
-    for name, each in rates.items():
-        print(f"{name}: {statistics.median(each) / 1e6:.2f} M records/s")
-    print("zkafka / built-in:", ratio(rates["zkafka"], rates["built-in"]))
+    parser.add_argument("--chart", type=Path, help="an SVG file to draw the speeds in")
+    arguments = parser.parse_args()
+    parts = arguments.parts or PARTS
+    if unknown := set(parts) - set(PARTS):
+        parser.error(f"no such part: {', '.join(unknown)}")
+    names = [name for name in WORKLOADS if name in parts]
+    data = [WORKLOADS[name].data for name in names] + [each for each, _ in memory.CASES.values() if "memory" in parts]
+    with LocalKafka(properties={"message.max.bytes": 20 << 20}) as kafka:
+        print("Filling topics...", flush=True)
+        for each in dict.fromkeys(data):
+            fill(kafka, each)
+        results = {}
+        for recommended in False, True:
+            if chosen := [name for name in names if WORKLOADS[name].recommended_settings == recommended]:
+                results |= in_new_process(speed.measure, kafka.bootstrap_servers, chosen, arguments.rounds)
+        if arguments.chart:
+            chart.draw(results, arguments.chart)
+        if "memory" in parts:
+            in_new_process(memory.measure, kafka.bootstrap_servers)
+        if "hand-over" in parts:
+            hand_over.measure(kafka)
+        if "planning" in parts:
+            planning.measure(kafka)
 
 
 main()

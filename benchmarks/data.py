@@ -4,6 +4,7 @@ import itertools
 import random
 import socket
 import time
+import zlib
 from dataclasses import dataclass
 
 from kafka.protocol.producer import ProduceRequest
@@ -23,16 +24,17 @@ class Data:
     partitions: int = 8
     compression: str = "none"
     per_record_batch: int | None = None
+    words: int = 500  # Values are words from a vocabulary. This many compress about as well as JSON does.
 
     @property
     def topic(self) -> str:
-        return "-".join(str(value) for value in vars(self).values())
+        """About as long as real names, since every row carries it."""
+        return f"events-{zlib.crc32(repr(self).encode()):08x}"
 
 
 def fill(kafka: LocalKafka, data: Data) -> None:
-    """Values are words from a vocabulary of 500, which compress about as well as JSON does."""
     rng = random.Random(1)
-    words = [rng.randbytes(rng.randint(2, 6)).hex().encode() for _ in range(500)]
+    words = [rng.randbytes(rng.randint(2, 6)).hex().encode() for _ in range(data.words)]
     per_batch = data.per_record_batch or max(1, JAVA_BATCH_BYTES // (data.value_bytes + KEY_BYTES + 8))
     whole, rest = divmod(data.records // data.partitions, per_batch)
 
@@ -51,7 +53,7 @@ def fill(kafka: LocalKafka, data: Data) -> None:
         return bytes(message.encode(header=True, framed=True))
 
     kafka.create_topic(data.topic, data.partitions)
-    requests = itertools.islice(itertools.cycle([request(per_batch) for _ in range(16)]), whole)
+    requests = itertools.islice(itertools.cycle([request(per_batch) for _ in range(min(whole, 16))]), whole)
     with socket.create_connection(("127.0.0.1", kafka.brokers[0].internal_port)) as broker:
         for each in itertools.chain(requests, [request(rest)] if rest else []):
             broker.sendall(each)

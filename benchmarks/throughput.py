@@ -1,6 +1,5 @@
 """Runs several readers over one topic in turn, and compares their speeds round by round."""
 
-import statistics
 import tempfile
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -48,8 +47,3 @@ def interleave(
         for name in names[first:] + names[:first]:
             rates[name].append(rate(spark, servers, data, batch_size, readers[name]))
     return {name: each[1:] for name, each in rates.items()}
-
-
-def ratio(ours: list[float], theirs: list[float]) -> str:
-    ratios = [a / b for a, b in zip(ours, theirs, strict=True)]
-    return f"{statistics.median(ratios):.2f} ({min(ratios):.2f} to {max(ratios):.2f})"

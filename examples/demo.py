@@ -48,10 +48,16 @@ def revenue_by_minute(spark: SparkSession, servers: str) -> DataFrame:
     )
 
 
-def start_spark() -> SparkSession:
+def note_signals(signals: list[int]) -> list[int]:
+    for kind in signal.SIGINT, signal.SIGTERM:
+        signal.signal(kind, lambda number, frame: signals.append(number))
+    return signals
+
+
+def start_spark(signals: list[int]) -> SparkSession:
     os.environ.setdefault("PYSPARK_PYTHON", sys.executable)
     os.environ.setdefault("SPARK_LOCAL_IP", "127.0.0.1")
-    return (
+    spark = (
         SparkSession.builder.master("local[2]")
         .config("spark.ui.enabled", "false")
         .config("spark.ui.showConsoleProgress", "false")
@@ -59,6 +65,10 @@ def start_spark() -> SparkSession:
         .config("spark.driver.extraJavaOptions", f"-Dlog4j2.configurationFile={(CONF / 'quiet.properties').as_uri()}")
         .getOrCreate()
     )
+    note_signals(signals)  # PySpark has installed a handler of its own.
+    if signals:
+        raise KeyboardInterrupt
+    return spark
 
 
 def main() -> None:
@@ -69,7 +79,9 @@ def main() -> None:
         produce_orders(kafka)
         print("Starting Spark...")
         checkpoint = cleanup.enter_context(tempfile.TemporaryDirectory(prefix="zkafka-demo-"))
-        spark = cleanup.enter_context(start_spark())
+        # PySpark copes badly with KeyboardInterrupt, so from here on Ctrl-C is noted and acted on between calls.
+        signals = note_signals([])
+        spark = cleanup.enter_context(start_spark(signals))
         writer = revenue_by_minute(spark, kafka.bootstrap_servers).writeStream.outputMode("complete")
         query = writer.format("memory").queryName("revenue").option("checkpointLocation", checkpoint).start()
         cleanup.callback(query.stop)
@@ -81,6 +93,8 @@ def main() -> None:
             if lag != shown:
                 print(f"lag of group 'demo': {lag:6,} {'#' * (40 * lag // ORDERS)}")
                 shown = lag
+            if signals:
+                raise KeyboardInterrupt
             if query.awaitTermination(0.1) or time.monotonic() > give_up:
                 sys.exit("The query did not catch up.")
         spark.table("revenue").orderBy("minute", "city").show()

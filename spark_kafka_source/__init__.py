@@ -10,6 +10,7 @@ from .errors import (
     TopicNotFoundError,
     ZKafkaError,
 )
+from .spark.drain import drain
 from .spark.source import register
 
 __all__ = [
@@ -21,5 +22,6 @@ __all__ = [
     "RecordError",
     "TopicNotFoundError",
     "ZKafkaError",
+    "drain",
     "register",
 ]

@@ -19,6 +19,13 @@ class TopicPartition(NamedTuple):
         return f"{self.topic}-{self.partition}"
 
 
+class Position(NamedTuple):
+    """An offset, with the id of the topic in which it has its meaning."""
+
+    topic_id: str | None
+    offset: int
+
+
 class OffsetRange(NamedTuple):
     """The offsets [start, end) of a partition. In a batch read either end may be symbolic."""
 

@@ -117,3 +117,14 @@ def test_more_than_2_gib_in_one_range_and_column(topic, spark):
             producer.poll(0.01)
     assert producer.flush(60) == 0
     assert load(spark, topic).selectExpr("sum(length(value))").first()[0] == 2500 * len(value) > 2**31
+
+
+def test_an_end_timestamp_that_no_record_has_reached_admits_no_later_one(topic):
+    action = planned(topic.write(2, timestamp=1000), endingTimestamp=5000)
+    topic.write(1, timestamp=9000)
+    assert action() == [0, 1]
+
+
+def test_an_end_far_past_the_log_is_not_split(topic):
+    end = json.dumps({topic.name: {0: 2**63 - 1}})
+    assert planned(topic.write(5), endingOffsets=end, maxRecordsPerPartition=2, failOnDataLoss=False)() == [*range(5)]

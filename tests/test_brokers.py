@@ -4,13 +4,19 @@ from contextlib import closing
 
 import pytest
 from kafka import TopicPartition as KafkaPartition
+from kafka.protocol.metadata import FindCoordinatorRequest
 
+from spark_kafka_source.client.cluster import Cluster
+from spark_kafka_source.client.retry import Deadline
 from spark_kafka_source.fetch.prefetch import prefetch
 from spark_kafka_source.records.decoder import decode
 from spark_kafka_source.testing import LocalKafka
 
 from .conftest import KAFKA_VERSION
 from .soak import faults
+from .soak.load import Load
+from .soak.rebalances import assert_exactly_once, await_balance
+from .support.members import EngineMember, member_options
 from .support.proxy import Proxy
 from .support.topics import Topic, read_ranges, settings_from
 from .support.waiting import wait_for
@@ -96,3 +102,20 @@ def test_a_follower_in_our_rack_is_read_until_it_goes_down(trio):
 @pytest.mark.timeout(900)
 def test_a_short_soak(trio, tmp_path):
     faults.soak(trio, tmp_path, seed=1, count=len(faults.WEIGHTS), outage_seconds=1)
+
+
+def test_members_ride_out_the_death_of_their_coordinator(trio, group):
+    topic = Topic(trio, 4, replicas=3)
+    options = member_options(topic, group)
+    with closing(EngineMember(options)) as first, closing(EngineMember(options)) as second:
+        with closing(Load(topic)) as load:
+            await_balance(topic, [first, second])
+            with closing(Cluster(settings_from(options).client)) as cluster:
+                coordinator = cluster.ask_any(FindCoordinatorRequest(key=group, max_version=3), Deadline(30)).node_id
+            trio.kill_broker(coordinator)
+            before = topic.committed(group)
+            wait_for(lambda: all(offset > before[p] for p, offset in topic.committed(group).items()))
+            second.close()
+            await_balance(topic, [first])
+            trio.start_brokers(coordinator)
+        assert_exactly_once(topic, group, load, [first, second])

@@ -10,7 +10,7 @@ from pyspark.errors import StreamingQueryException
 from spark_kafka_source import OptionError
 from spark_kafka_source.client.cluster import Cluster
 from spark_kafka_source.group.committer import REFRESH_SECONDS, Committer
-from spark_kafka_source.model import TopicPartition
+from spark_kafka_source.model import Position, TopicPartition
 
 from .support.topics import Topic, settings_from
 from .support.waiting import wait_for
@@ -131,7 +131,7 @@ def test_only_changes_are_sent_with_back_off_after_a_failure_and_a_refresh_now_a
 
     def publish(*offsets):
         sent.clear()
-        committer.publish({TopicPartition(topic.name, n): offset for n, offset in enumerate(offsets)}, {})
+        committer.publish({TopicPartition(topic.name, n): Position(None, at) for n, at in enumerate(offsets)})
         return [sorted(each) for each in sent]
 
     topic.committed(group)  # Waits until the coordinator is ready.
@@ -146,3 +146,10 @@ def test_only_changes_are_sent_with_back_off_after_a_failure_and_a_refresh_now_a
         assert publish(1, 2) == [[0, 1]]
         now += REFRESH_SECONDS
         assert publish(1, 2) == [[0, 1]]
+
+
+def test_a_position_past_the_log_is_not_committed_even_without_a_topic_id(topic, engine, group, grouped):
+    run = engine(topic.write(3), **grouped)
+    run.start = {topic.name: {"0": 500}}
+    run.plan()
+    assert topic.committed(group) == {}

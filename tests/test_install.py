@@ -75,7 +75,13 @@ def test_a_git_url_on_a_machine_without_a_compiler(source, topic, tmp_path):
     assert done.stderr.count("The record decoder is not compiled") == 1
 
 
-@pytest.mark.parametrize("interrupt_at", [None, "lag of group"])
+def jvm_of_spark(parent):
+    with suppress(psutil.NoSuchProcess):
+        jvms = (p for p in psutil.Process(parent).children() if p.name() == "java" and "pyspark-shell" in p.cmdline())
+        return next(jvms, None)
+
+
+@pytest.mark.parametrize("interrupt_at", [None, "Starting Spark"])
 def test_the_demo_runs_and_cleans_up(tmp_path, interrupt_at):
     demo = subprocess.Popen(
         [sys.executable, ROOT / "examples/demo.py"],
@@ -93,6 +99,7 @@ def test_the_demo_runs_and_cleans_up(tmp_path, interrupt_at):
             with suppress(psutil.NoSuchProcess):
                 started |= set(psutil.Process(demo.pid).children(recursive=True))
             if interrupt_at and interrupt_at in line:
+                started.add(wait_for(lambda: jvm_of_spark(demo.pid)))
                 os.killpg(demo.pid, signal.SIGINT)
                 interrupt_at = ""
     if interrupt_at is None:

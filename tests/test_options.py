@@ -14,6 +14,7 @@ from spark_kafka_source.options.table import OPTIONS
 from .support.spark import ROOT
 
 BASE = {"kafka.bootstrap.servers": "localhost:9092", "subscribe": "a"}
+MEMBER = {"kafka.group.id": "g", "groupMode": "member"}
 
 
 def parsed(options):
@@ -59,6 +60,11 @@ def test_letter_case_and_stray_spaces_change_nothing():
         (values.duration, "2 MIN", 120),
         (values.duration, "1.5s", 1.5),
         (values.servers, "[::1]:9092,my_host:1", (Address("::1", 9092), Address("my_host", 1))),
+        (
+            values.strategies,
+            "org.apache.kafka.clients.consumer.RoundRobinAssignor, Cooperative-Sticky, RangeAssignor",
+            ("roundrobin", "cooperative-sticky", "range"),
+        ),
         (values.assignment, '{"a": [0, "1"]}', {TopicPartition("a", 0), TopicPartition("a", 1)}),
         (
             values.offsets("latest"),
@@ -125,10 +131,18 @@ def test_patterns_are_javas(pattern, matched):
         ({"prefetchBytes": "-1"}, "prefetchBytes.*64MiB"),
         ({"columns": "value,size"}, "columns.*some of key, value"),
         ({"groupMode": "commit"}, "needs kafka.group.id"),
+        (MEMBER | {"startingOffsets": "earliest"}, "remove startingOffsets.*committedFallback"),
+        (MEMBER | {"startingTimestamp": "5"}, "remove startingTimestamp"),
+        (MEMBER | {"subscribe": None, "assign": '{"a":[0]}'}, "subscribe instead of assign"),
+        (MEMBER | {"kafka.partition.assignment.strategy": "sticky"}, "cooperative-sticky, range and roundrobin"),
+        (MEMBER | {"kafka.heartbeat.interval.ms": "45s"}, "must be below kafka.session.timeout.ms"),
+        (MEMBER | {"maxRebalanceDuration": "5m"}, "must be below kafka.max.poll.interval.ms"),
         ({"kafka.group.id": " "}, "kafka.group.id.*not empty"),
         ({"maxOffsetPerTrigger": "1"}, "Did you mean maxOffsetsPerTrigger"),
         ({"max_offsets_per_trigger": "1"}, "Did you mean maxOffsetsPerTrigger"),
         ({"kafka.maxOffsetsPerTrigger": "1"}, "Did you mean maxOffsetsPerTrigger"),
+        ({"auto.offset.reset": "earliest"}, "Did you mean startingOffsets"),
+        ({"maxRowPerTrigger": "1"}, "Did you mean maxOffsetsPerTrigger"),
         ({"isolation.level": "read_committed"}, "Did you mean kafka.isolation.level"),
         ({"kafka.isolation.levle": "read_committed"}, "Did you mean kafka.isolation.level"),
         ({"subscribe ": "b"}, "given twice"),

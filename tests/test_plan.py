@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from spark_kafka_source import CheckpointError
+from spark_kafka_source import CheckpointError, OptionError
 from spark_kafka_source.losses import Cause
 from spark_kafka_source.model import MAX_LONG, OffsetRange, TopicPartition
 from spark_kafka_source.options.settings import Limits, TaskSettings
@@ -90,7 +90,7 @@ def test_every_offset_is_read_once_or_reported_lost(positions, bounds, ids, limi
     start = Checkpoint(positions, {"a": ID_A})
     logs = Logs(ids, {tp: b[1] for tp, b in bounds.items()}, {tp: b[0] for tp, b in bounds.items()})
     sizes = share({tp: logs.ends[tp] - begin for tp, begin in begins(start, logs).items()}, limit)
-    end = offsets.from_json(offsets.to_json(batch_end(start, logs, sizes, first_batch=False)))
+    end = offsets.from_json(offsets.to_json(batch_end(start, logs, sizes, after=start)))
     ranges, losses = offsets.ranges_between(start, end), losses_between(start, end)
     for tp in positions.keys() | bounds.keys():
         causes = {loss.cause for loss in losses if loss.tp == tp}
@@ -162,3 +162,8 @@ def test_tasks_cover_every_offset_once_in_order_and_within_their_caps(sizes, set
     else:
         assert len(tasks) >= min(cores, len(sizes))
         assert all(len(expand(task)) <= (settings.max_offsets or PACKED_OFFSETS) for task in tasks)
+
+
+def test_splitting_into_millions_of_tasks_is_refused():
+    with pytest.raises(OptionError, match="maxRecordsPerPartition"):
+        to_tasks(spans(10**12), TaskSettings(max_offsets=10), cores=2)

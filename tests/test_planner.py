@@ -214,6 +214,7 @@ def test_a_truncation_is_stored_so_that_a_log_that_grows_back_cannot_hide_it(top
     with pytest.raises(DataLossError, match=r"offsets \[3, 5\) are past the end"):
         run.restart().finish(logged)
     assert run.restart(**TOLERANT).finish(logged) == []
+    assert run.notes() == [f"@loss:truncated:{topic.name}:0:3:5"]
     assert run.batch() == [3, 4, 5, 6]
 
 

@@ -70,9 +70,10 @@ class Connection:
     def close(self) -> None:
         self._socket.close()
 
-    def call(self, request: Any, deadline: Deadline) -> Any:
+    def call(self, request: Any, deadline: Deadline, timeout: float | None = None) -> Any:
+        """`timeout` replaces the request timeout, for requests that the broker answers late on purpose."""
         self.send(request, deadline)
-        return self.receive(deadline)
+        return self.receive(deadline, timeout)
 
     def send(self, request: Any, deadline: Deadline) -> None:
         deadline.pause(max(0.0, self._throttled_until - time.monotonic()))
@@ -100,7 +101,10 @@ class Connection:
         try:
             return int(self._versions.api_version(request))
         except IncompatibleBrokerVersion as error:
-            raise ClusterError(f"{self._label} is not supported; Kafka 0.11 or later is. {error}") from None
+            raise ClusterError(
+                f"Cannot read from {self._label}. Is that a controller's port? zkafka needs a broker's, "
+                f"of Kafka 0.11 or later. {error}"
+            ) from None
 
     def _checked_size(self, prefix: bytes) -> int:
         size = int.from_bytes(prefix)

@@ -5,7 +5,7 @@ from contextlib import closing
 
 from ..client.cluster import Cluster
 from ..errors import OptionError
-from ..model import EARLIEST, LATEST, OffsetRange, listing
+from ..model import EARLIEST, OffsetRange, listing
 from ..options.settings import Settings
 from ..plan.offsets import Checkpoint
 from ..plan.tasks import to_tasks
@@ -19,20 +19,23 @@ def plan_batch(settings: Settings) -> list[list[OffsetRange]]:
         survey = Survey(cluster, settings)
         logs = survey.look(Checkpoint())
         starts = bounds.starting(survey, settings, logs, EARLIEST)
-        ends = bounds.ending(survey, settings, logs)
         # A timestamp or the group may have given an offset that arrived after the first look.
         known = bounds.resolved(starts, logs)
         if any(known[tp] > logs.ends[tp] for tp in known):
             logs = survey.look(Checkpoint())
+        ends = bounds.ending(survey, settings, logs)
     lows, highs = bounds.resolved(starts, logs), bounds.resolved(ends, logs)
     if inverted := [f"{tp} ({lows[tp]} > {highs[tp]})" for tp in lows if lows[tp] > highs[tp]]:
         raise OptionError(
-            f"The read starts after its end in {listing(inverted)}. Correct the starting or ending options."
+            f"The read starts after its end in {listing(inverted)}. Correct the starting or ending options; "
+            "if the start is earliest, retention has removed every record before that end."
         )
+    # Only what the log holds is split and packed. The last piece gets the end that was asked for.
+    highs = {tp: max(lows[tp], min(high, logs.ends[tp])) for tp, high in highs.items()}
 
     def loosened(piece: OffsetRange) -> OffsetRange:
         start = EARLIEST if starts[piece.tp] == EARLIEST and piece.start == lows[piece.tp] else piece.start
-        end = LATEST if ends[piece.tp] == LATEST and piece.end == highs[piece.tp] else piece.end
+        end = ends[piece.tp] if piece.end == highs[piece.tp] else piece.end
         # With no fixed offset, "all of it" means the same in a re-created topic.
         return OffsetRange(piece.tp, start, end, None if start < 0 and end < 0 else piece.topic_id)
 

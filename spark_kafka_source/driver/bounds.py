@@ -3,9 +3,9 @@
 from collections.abc import Collection, Mapping
 
 from ..errors import OptionError
-from ..group.coordinator import Coordinator
+from ..group.coordinator import Coordinator, fallback
 from ..model import EARLIEST, LATEST, TopicPartition, listing
-from ..options.settings import Boundary, GroupSettings, Offsets, PerPartition, Settings
+from ..options.settings import Boundary, Offsets, PerPartition, Settings
 from ..plan.logs import Logs
 from .survey import Survey
 
@@ -36,17 +36,10 @@ def ending(survey: Survey, settings: Settings, logs: Logs) -> dict[TopicPartitio
     option, bound = settings.end or Boundary("endingOffsets", Offsets(LATEST))
     assert bound != "committed"
     numbers = _for_each(option, bound, logs.ends)
-    return numbers if isinstance(bound, Offsets) else survey.offsets_at(numbers)
-
-
-def fallback(group: GroupSettings, tps: Collection[TopicPartition]) -> dict[TopicPartition, int]:
-    """EARLIEST or LATEST, for partitions that have no committed offset."""
-    if tps and group.fallback == "error":
-        raise OptionError(
-            f"The group '{group.id}' has no committed offset for {listing(sorted(tps))}, and committedFallback "
-            "is error. Check kafka.group.id, or set committedFallback to earliest or latest."
-        )
-    return dict.fromkeys(tps, EARLIEST if group.fallback == "earliest" else LATEST)
+    if isinstance(bound, Offsets):
+        return numbers
+    # With no match the end is the log's, as it was before we asked: records that arrive later may be too late.
+    return {tp: logs.ends[tp] if offset < 0 else offset for tp, offset in survey.offsets_at(numbers).items()}
 
 
 def resolved(offsets: Mapping[TopicPartition, int], logs: Logs) -> dict[TopicPartition, int]:

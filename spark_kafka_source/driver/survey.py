@@ -3,13 +3,14 @@
 import difflib
 import math
 import time
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Mapping
 from typing import TypeVar
 
 from ..client.cluster import Cluster, Topic
 from ..client.offsets import list_offsets
 from ..client.retry import Deadline, Transient
-from ..errors import OptionError, TopicNotFoundError
+from ..client.subscription import subscribed_topics
+from ..errors import TopicNotFoundError
 from ..logs import log
 from ..model import EARLIEST, LATEST, TopicPartition, listing
 from ..options.settings import Settings
@@ -17,8 +18,6 @@ from ..plan.logs import Logs, contradicts, surviving
 from ..plan.offsets import Checkpoint
 
 T = TypeVar("T")
-
-_MATCH_SECONDS = 1.0
 
 
 class Survey:
@@ -79,7 +78,8 @@ class Survey:
 
     def _look_once(self, start: Checkpoint, deadline: Deadline) -> Logs:
         if time.monotonic() - self._described_at >= (self._settings.lookup.metadata_ttl or 0):
-            self._topics = self._describe({tp.topic for tp in start.positions}, deadline)
+            known = {tp.topic for tp in start.positions}
+            self._topics = subscribed_topics(self.cluster, self._subscription, known, deadline)
             self._described_at = time.monotonic()
         assigned = self._subscription.assigned
         every = (TopicPartition(name, number) for name, topic in self._topics.items() for number in topic.leaders)
@@ -98,23 +98,6 @@ class Survey:
             log.warning("The option assign names partitions that do not exist: %s", listing(sorted(absent)))
         self._contacted = True
         return Logs(ids, ends, firsts)
-
-    def _describe(self, known: Collection[str], deadline: Deadline) -> dict[str, Topic]:
-        if self._subscription.pattern is None:
-            return self.cluster.describe(self._subscription.topics, deadline)
-        topics = {name: t for name, t in self.cluster.describe(None, deadline).items() if self._matches(name)}
-        # The full list silently omits topics that we may no longer read. Asked by name, the broker says so.
-        if vanished := [name for name in known if name not in topics and self._matches(name)]:
-            topics |= self.cluster.describe(vanished, deadline)
-        return topics
-
-    def _matches(self, name: str) -> bool:
-        import regex
-
-        try:
-            return regex.search(self._subscription.pattern or "", name, timeout=_MATCH_SECONDS) is not None
-        except TimeoutError:
-            raise OptionError(f"subscribePattern backtracks without end on topic '{name}'. Simplify it.") from None
 
     def _not_found(self, missing: list[str]) -> TopicNotFoundError:
         existing = self.ask(lambda deadline: self.cluster.describe(None, deadline))

@@ -5,7 +5,6 @@ from typing import Any
 
 from kafka.errors import OffsetOutOfRangeError
 
-from .. import losses
 from ..client import codes
 from ..client.cluster import Cluster
 from ..client.offsets import list_offsets
@@ -25,10 +24,12 @@ class Fetcher:
         ranges: Iterable[OffsetRange],
         settings: Settings,
         deliver: Callable[[Chunk], None],
+        on_loss: Callable[[Loss], None],
     ) -> None:
         self._cluster = cluster
         self._settings = settings
         self._deliver = deliver
+        self._on_loss = on_loss
         self._cursors = [cursor for cursor in map(Cursor.over, ranges) if not cursor.finished]
         self._rack = settings.fetch.rack
         self._stale = not all(self._is_described(cursor) and not cursor.symbolic for cursor in self._cursors)
@@ -44,6 +45,12 @@ class Fetcher:
         first = self._cursors[0]
         goal = f"read {first.tp} at offset {max(first.position, 0)}"
         self._cluster.retry(lambda: self._round(max_bytes, deadline), deadline, goal, advice)
+
+    def discard(self, tp: TopicPartition) -> None:
+        """Read no more of this partition."""
+        for cursor in self._cursors:
+            if cursor.tp == tp:
+                cursor.end = cursor.position
 
     def _round(self, max_bytes: int, deadline: Deadline) -> None:
         before = {cursor: cursor.position for cursor in self._cursors}
@@ -200,8 +207,7 @@ class Fetcher:
             self._note(f"partition {cursor.tp} seems to be {cause.value}")
 
     def _lose(self, cursor: Cursor, cause: Cause, until: int) -> None:
-        loss = Loss(cause, cursor.tp, max(cursor.position, 0), until if until >= 0 else None)
-        losses.report([loss], fail=self._settings.fail_on_data_loss)
+        self._on_loss(Loss(cause, cursor.tp, max(cursor.position, 0), until if until >= 0 else None))
         if until == cursor.end:
             cursor.end = until = max(until, 0)
         cursor.position = until

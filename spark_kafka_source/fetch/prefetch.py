@@ -4,6 +4,7 @@ import threading
 from collections import deque
 from collections.abc import Generator, Sequence
 
+from .. import losses
 from ..client import pool
 from ..client.retry import Deadline
 from ..model import OffsetRange
@@ -81,11 +82,14 @@ def prefetch(ranges: Sequence[OffsetRange], settings: Settings) -> Generator[Chu
 
 
 def _run(ranges: Sequence[OffsetRange], settings: Settings, queue: _Queue) -> None:
+    def report(loss: losses.Loss) -> None:
+        losses.report([loss], fail=settings.fail_on_data_loss)
+
     # Half the budget is in flight while the task works on the other half.
     round_bytes = min(settings.fetch.prefetch_bytes // 2, _MAX_ROUND_BYTES) or _ON_DEMAND_BYTES
     try:
         with pool.borrowed(settings.client) as cluster:
-            fetcher = Fetcher(cluster, ranges, settings, queue.put)
+            fetcher = Fetcher(cluster, ranges, settings, queue.put, report)
             while not fetcher.finished:
                 queue.wait_for_room(round_bytes)
                 fetcher.advance(round_bytes, Deadline(settings.fetch.timeout, queue.abandoned))

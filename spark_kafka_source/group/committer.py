@@ -8,8 +8,8 @@ from ..client.cluster import Cluster
 from ..client.retry import Deadline
 from ..errors import ClusterError
 from ..logs import log
-from ..model import TopicPartition, ids_differ
-from .coordinator import Coordinator
+from ..model import Position, TopicPartition
+from .coordinator import Coordinator, Evicted
 
 # Short, because the next batch waits for it; synchronous, because Spark kills the runner without notice.
 _TIMEOUT = 5.0
@@ -24,44 +24,38 @@ class Committer:
         self._cluster = cluster
         self._coordinator = Coordinator(cluster, group)
         self._clock = clock
-        self._published: dict[TopicPartition, tuple[str | None, int]] = {}
+        self._published: Mapping[TopicPartition, Position] = {}
         self._refreshed_at = -math.inf
         self._retry_at = -math.inf
         self._backoff = 0.0
 
-    def publish(self, finished: Mapping[TopicPartition, int], ids: Mapping[str, str], *, last: bool = False) -> None:
+    def publish(self, finished: Mapping[TopicPartition, Position], *, last: bool = False) -> None:
         """Never raises. `last` says that no later call will come, so back-off must not skip this one."""
         now = self._clock()
         if now < self._retry_at and not last:
             return
         if now - self._refreshed_at >= REFRESH_SECONDS:
             self._published, self._refreshed_at = {}, now
-        current = {tp: (ids.get(tp.topic), offset) for tp, offset in finished.items()}
-        changed = {tp: finished[tp] for tp in current if self._published.get(tp) != current[tp]}
+        changed = {tp: position for tp, position in finished.items() if self._published.get(tp) != position}
         if not changed:
             return
         deadline = Deadline(_TIMEOUT)
         goal = f"commit to group '{self._coordinator.group}'"
         try:
-            self._cluster.retry(lambda: self._commit(changed, ids, deadline), deadline, goal, "Check the brokers.")
+            self._cluster.retry(lambda: self._commit(changed, deadline), deadline, goal, "Check the brokers.")
         except ClusterError as error:
             self.failure = str(error)
             self._backoff = min(max(1.0, 2 * self._backoff), _MAX_BACKOFF)
             self._retry_at = self._clock() + self._backoff
             log.warning("%s The query goes on, and its checkpoint is not affected.", error)
         else:
-            self._published, self.failure, self._backoff = current, None, 0.0
+            self._published, self.failure, self._backoff = finished, None, 0.0
 
-    def _commit(self, offsets: Mapping[TopicPartition, int], ids: Mapping[str, str], deadline: Deadline) -> None:
-        # Offsets of a deleted topic would make readers of its successor skip records.
-        topics = self._cluster.describe({tp.topic for tp in offsets}, deadline)
-        valid = {
-            tp: offset
-            for tp, offset in offsets.items()
-            if (topic := topics.get(tp.topic))
-            and tp.partition in topic.leaders
-            and not ids_differ(topic.id, ids.get(tp.topic))
-        }
-        if valid:
-            self._coordinator.commit(valid, deadline)
-            log.info("Committed %d partitions to group '%s'.", len(valid), self._coordinator.group)
+    def _commit(self, positions: Mapping[TopicPartition, Position], deadline: Deadline) -> None:
+        try:
+            self._coordinator.commit(positions, deadline)
+        except Evicted:
+            raise ClusterError(
+                f"The group '{self._coordinator.group}' is in use by other consumers, so Kafka refuses this query's "
+                "commits. Give the query its own kafka.group.id, or share the partitions with groupMode=member."
+            ) from None

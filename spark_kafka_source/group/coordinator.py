@@ -1,7 +1,7 @@
 """Requests to a group's coordinator. Each method makes one try, as `Cluster`'s do."""
 
 from collections.abc import Collection, Mapping
-from typing import Any
+from typing import Any, NamedTuple
 
 from kafka import errors
 from kafka.protocol.consumer import OffsetCommitRequest, OffsetFetchRequest
@@ -9,13 +9,36 @@ from kafka.protocol.metadata import FindCoordinatorRequest
 
 from ..client import codes
 from ..client.cluster import Cluster
+from ..client.offsets import list_offsets
 from ..client.retry import Deadline, Transient
-from ..errors import ClusterError
-from ..model import TopicPartition, by_topic
-from ..options.settings import Address
+from ..errors import OptionError
+from ..logs import log
+from ..model import EARLIEST, LATEST, Position, TopicPartition, by_topic, ids_differ, listing
+from ..options.settings import Address, GroupSettings
 
 _CommitTopic = OffsetCommitRequest.OffsetCommitRequestTopic
 _CommitPartition = _CommitTopic.OffsetCommitRequestPartition
+
+
+class Rebalancing(Transient):
+    """The member must join again."""
+
+
+class Evicted(Exception):
+    """The sender is no member of the group's present generation."""
+
+    def __init__(self, *, forgotten: bool) -> None:
+        self.forgotten = forgotten  # Its member id is unknown too.
+
+
+class Identity(NamedTuple):
+    member_id: str = ""
+    generation: int = -1
+    instance_id: str | None = None
+
+
+# Kafka accepts an outsider's commit only while the group has no members.
+_OUTSIDER = Identity()
 
 
 class Coordinator:
@@ -43,8 +66,22 @@ class Coordinator:
                     offsets[TopicPartition(topic.name, answer.partition_index)] = answer.committed_offset
         return offsets
 
-    def commit(self, offsets: Mapping[TopicPartition, int], deadline: Deadline) -> None:
-        """Commit without being a member, which Kafka allows only while the group has none."""
+    def commit(
+        self, positions: Mapping[TopicPartition, Position], deadline: Deadline, identity: Identity = _OUTSIDER
+    ) -> None:
+        # Offsets of a deleted topic would make readers of its successor skip records.
+        described = self._cluster.describe({tp.topic for tp in positions}, deadline)
+        offsets = {
+            tp: offset
+            for tp, (topic_id, offset) in positions.items()
+            if (now := described.get(tp.topic)) and tp.partition in now.leaders and not ids_differ(now.id, topic_id)
+        }
+        # Where there is no id to compare, a log that is too short is the only sign.
+        unidentified = {tp: LATEST for tp in offsets if positions[tp].topic_id is None}
+        ends = list_offsets(self._cluster, unidentified, deadline, uncommitted=True)
+        offsets = {tp: offset for tp, offset in offsets.items() if offset <= ends.get(tp, offset)}
+        if not offsets:
+            return
         topics = [
             _CommitTopic(
                 name=name,
@@ -55,28 +92,51 @@ class Coordinator:
             )
             for name, own in by_topic(offsets).items()
         ]
-        request = OffsetCommitRequest(group_id=self.group, member_id="", topics=topics, min_version=2, max_version=8)
+        request = OffsetCommitRequest(
+            group_id=self.group,
+            generation_id_or_member_epoch=identity.generation,
+            member_id=identity.member_id,
+            group_instance_id=identity.instance_id,
+            topics=topics,
+            min_version=2,
+            max_version=8,
+        )
         for topic in self.call(request, deadline).topics:
             for answer in topic.partitions:
-                if answer.error_code == errors.UnknownMemberIdError.errno:
-                    raise ClusterError(
-                        f"The group '{self.group}' is in use by other consumers, so Kafka refuses this query's "
-                        "commits. Give the query a kafka.group.id of its own, or set groupMode=none."
-                    )
                 self.check(answer.error_code, topic.name)
+        log.info("Committed %d partitions to group '%s'.", len(offsets), self.group)
 
-    def call(self, request: Any, deadline: Deadline) -> Any:
+    def call(self, request: Any, deadline: Deadline, timeout: float | None = None) -> Any:
         if self._address is None:
             found = self._cluster.ask_any(FindCoordinatorRequest(key=self.group, max_version=3), deadline)
             self.check(found.error_code)
             self._address = Address(found.host, found.port)
         try:
-            return self._cluster.connection(self._address, deadline).call(request, deadline)
+            return self._cluster.connection(self._address, deadline).call(request, deadline, timeout)
         except Transient:
             self._address = None
             raise
 
     def check(self, code: int, topic: str | None = None) -> None:
+        if code == errors.RebalanceInProgressError.errno:
+            raise Rebalancing("the group is rebalancing")
+        if code in (errors.UnknownMemberIdError.errno, errors.IllegalGenerationError.errno):
+            raise Evicted(forgotten=code == errors.UnknownMemberIdError.errno)
+        if code == errors.FencedInstanceIdError.errno:
+            raise OptionError(
+                f"Another member of group '{self.group}' has taken over this query's kafka.group.instance.id. "
+                "Give each running query an id of its own."
+            )
         if code:
             self._address = None  # The coordinator may have moved.
             codes.check(code, f"group '{self.group}'" + (f" and topic '{topic}'" if topic else ""))
+
+
+def fallback(group: GroupSettings, tps: Collection[TopicPartition]) -> dict[TopicPartition, int]:
+    """EARLIEST or LATEST, for partitions that have no committed offset."""
+    if tps and group.fallback == "error":
+        raise OptionError(
+            f"The group '{group.id}' has no committed offset for {listing(sorted(tps))}, and committedFallback "
+            "is error. Check kafka.group.id, or set committedFallback to earliest or latest."
+        )
+    return dict.fromkeys(tps, EARLIEST if group.fallback == "earliest" else LATEST)

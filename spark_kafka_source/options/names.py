@@ -5,7 +5,7 @@ import re
 from collections.abc import Mapping
 
 from ..errors import OptionError
-from .table import HARMLESS, OPTIONS, REFUSED
+from .table import HARMLESS, MISTAKEN, OPTIONS, REFUSED
 
 _KNOWN = {name.lower(): name for name in OPTIONS}
 
@@ -34,6 +34,6 @@ def _letters(name: str) -> str:
 
 
 def _near_miss(name: str) -> str | None:
-    candidates = {_letters(known): known for known in OPTIONS}
+    candidates = {_letters(known): known for known in OPTIONS} | {_letters(name): m for name, m in MISTAKEN.items()}
     matches = difflib.get_close_matches(_letters(name[:100]), candidates, n=1, cutoff=0.85)
     return candidates[matches[0]] if matches else None

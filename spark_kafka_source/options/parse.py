@@ -15,7 +15,13 @@ _FIRST_CONTACT_SECONDS = 10.0
 
 _STARTS = ("startingTimestamp", "startingOffsetsByTimestamp", "startingOffsets")
 _ENDS = ("endingTimestamp", "endingOffsetsByTimestamp", "endingOffsets")
-_STREAM_ONLY = ("maxOffsetsPerTrigger", "minOffsetsPerTrigger", "maxTriggerDelay")
+_STREAM_ONLY = (
+    "maxOffsetsPerTrigger",
+    "maxBytesPerTrigger",
+    "targetBatchDuration",
+    "minOffsetsPerTrigger",
+    "maxTriggerDelay",
+)
 
 
 class _Given:
@@ -54,7 +60,13 @@ def parse(options: Mapping[str, str]) -> s.Settings:
         lookup=_lookup(given),
         fetch=_fetch(given),
         decode=_decode(given),
-        limits=s.Limits(given["maxOffsetsPerTrigger"], given["minOffsetsPerTrigger"], given["maxTriggerDelay"]),
+        limits=s.Limits(
+            max_offsets=given["maxOffsetsPerTrigger"],
+            min_offsets=given["minOffsetsPerTrigger"],
+            max_delay=given["maxTriggerDelay"],
+            max_bytes=given["maxBytesPerTrigger"],
+            target_duration=given["targetBatchDuration"],
+        ),
         tasks=s.TaskSettings(given["minPartitions"], given["maxPartitions"], given["maxRecordsPerPartition"]),
         group=_group(given),
         log_level=given["logLevel"],
@@ -170,8 +182,41 @@ def _decode(given: _Given) -> s.DecodeSettings:
 
 def _group(given: _Given) -> s.GroupSettings | None:
     mode, fallback = given["groupMode"], given["committedFallback"]
-    if "kafka.group.id" in given:
-        return s.GroupSettings(given["kafka.group.id"], mode, fallback)
-    if "groupMode" in given and mode != "none":
-        raise OptionError(f"groupMode={mode} needs kafka.group.id, the name of the group.")
-    return None
+    if "kafka.group.id" not in given:
+        if "groupMode" in given and mode != "none":
+            raise OptionError(f"groupMode={mode} needs kafka.group.id, the name of the group.")
+        return None
+    # Options pasted from a consumer's settings mean nothing to a query that does not join, and must not stop it.
+    member = given if mode == "member" else _Given({})
+    group = s.GroupSettings(
+        id=given["kafka.group.id"],
+        mode=mode,
+        fallback=fallback,
+        instance_id=member["kafka.group.instance.id"],
+        strategies=member["kafka.partition.assignment.strategy"],
+        session_timeout=member["kafka.session.timeout.ms"],
+        heartbeat_interval=member["kafka.heartbeat.interval.ms"],
+        max_poll_interval=member["kafka.max.poll.interval.ms"],
+        max_rebalance=member["maxRebalanceDuration"] or 0.6 * member["kafka.max.poll.interval.ms"],
+        metadata_max_age=member["kafka.metadata.max.age.ms"],
+    )
+    if mode == "member":
+        _check_member(given, group)
+    return group
+
+
+def _check_member(given: _Given, group: s.GroupSettings) -> None:
+    if "assign" in given:
+        raise OptionError("With groupMode=member the group assigns partitions. Use subscribe instead of assign.")
+    if (start := _boundary(given, _STARTS)) and start.bound != "committed":
+        raise OptionError(
+            f"With groupMode=member a partition starts at the group's offset, so remove {start.option}. "
+            "committedFallback says where one without an offset starts."
+        )
+    if group.heartbeat_interval >= group.session_timeout:
+        raise OptionError("The option kafka.heartbeat.interval.ms must be below kafka.session.timeout.ms.")
+    if group.max_rebalance >= group.max_poll_interval:
+        raise OptionError(
+            "The option maxRebalanceDuration must be below kafka.max.poll.interval.ms, "
+            "after which the group goes on without a member."
+        )

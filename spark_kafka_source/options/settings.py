@@ -120,6 +120,8 @@ class Limits:
     max_offsets: int | None
     min_offsets: int | None
     max_delay: float
+    max_bytes: int | None = None
+    target_duration: float | None = None
 
 
 @dataclass(frozen=True)
@@ -134,6 +136,14 @@ class GroupSettings:
     id: str
     mode: str
     fallback: str
+    # The rest concerns members alone.
+    instance_id: str | None
+    strategies: tuple[str, ...] | None
+    session_timeout: float
+    heartbeat_interval: float
+    max_poll_interval: float
+    max_rebalance: float
+    metadata_max_age: float
 
 
 @dataclass(frozen=True)

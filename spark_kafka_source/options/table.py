@@ -36,6 +36,8 @@ OPTIONS = {
     "maxRecordBatchBytes": Option(v.size(1, _GIB), "256m"),
     # The size of a micro-batch and of its tasks
     "maxOffsetsPerTrigger": Option(v.integer(1)),
+    "maxBytesPerTrigger": Option(v.size(1, 1 << 60)),
+    "targetBatchDuration": Option(v.timeout),
     "minOffsetsPerTrigger": Option(v.integer(0)),
     "maxTriggerDelay": Option(v.duration, "15m"),
     "minPartitions": Option(v.integer(1, 1_000_000)),
@@ -43,9 +45,16 @@ OPTIONS = {
     "maxRecordsPerPartition": Option(v.integer(1)),
     # The group
     "kafka.group.id": Option(v.name),
-    "groupMode": Option(v.choice("none", "commit"), "commit"),
+    "groupMode": Option(v.choice("none", "commit", "member"), "commit"),
     "committedFallback": Option(v.choice("earliest", "latest", "error"), "earliest"),
     "groupIdPrefix": Option(v.text),
+    "maxRebalanceDuration": Option(v.timeout),
+    "kafka.partition.assignment.strategy": Option(v.strategies),
+    "kafka.group.instance.id": Option(v.name),
+    "kafka.session.timeout.ms": Option(v.protocol_timeout, "45000"),
+    "kafka.heartbeat.interval.ms": Option(v.timeout, "3000"),
+    "kafka.max.poll.interval.ms": Option(v.protocol_timeout, "300000"),
+    "kafka.metadata.max.age.ms": Option(v.duration, "5000"),
     # Fetching
     "prefetchBytes": Option(v.size(0, 64 * _GIB), "32m"),
     "kafka.fetch.max.bytes": Option(v.size(0), "50m"),
@@ -86,8 +95,20 @@ REFUSED = {
     "kafka.sasl.": _NO_SECURITY,
 }
 
+# Names from other connectors and clients. They are too far from ours to be near misses, and as harmful to ignore.
+MISTAKEN = {
+    "auto.offset.reset": "startingOffsets",
+    "startOffset": "startingOffsets",
+    "endOffset": "endingOffsets",
+    "maxRecordsPerTrigger": "maxOffsetsPerTrigger",
+    "maxRowsPerTrigger": "maxOffsetsPerTrigger",
+    "maxEventsPerTrigger": "maxOffsetsPerTrigger",
+    "maxOffsetsPerBatch": "maxOffsetsPerTrigger",
+}
+
 # Settings of Java's client that resemble one of ours, and are no typing mistake.
 HARMLESS = {
+    "kafka.metadata.max.idle.ms",
     "kafka.socket.connection.setup.timeout.max.ms",
     "kafka.reconnect.backoff.ms",
     "kafka.reconnect.backoff.max.ms",

@@ -82,6 +82,11 @@ def timeout(value: str) -> float:
     return seconds
 
 
+def protocol_timeout(value: str) -> float:
+    """One that brokers are told, as 32 bits of milliseconds."""
+    return min(timeout(value), _MAX_INT // 1000)
+
+
 def unless_minus_one(parse: Callable[[str], Any]) -> Callable[[str], Any]:
     """Java's settings use -1 for "off"."""
     return lambda value: None if value == "-1" else parse(value)
@@ -138,6 +143,14 @@ def columns(value: str) -> tuple[str, ...]:
     if not names or not known.keys() >= set(names):
         raise ValueError("some of " + ", ".join(COLUMNS) + ", separated by commas")
     return tuple(known[column] for column in names)
+
+
+def strategies(value: str) -> tuple[str, ...]:
+    known = {"cooperativesticky": "cooperative-sticky", "range": "range", "roundrobin": "roundrobin"}
+    names = [re.sub(r"^.*\.|assignor$|[-_ ]", "", item) for item in _items(value.lower())]
+    if not names or not known.keys() >= set(names):
+        raise ValueError("some of cooperative-sticky, range and roundrobin, or their Java classes, separated by commas")
+    return tuple(dict.fromkeys(known[name] for name in names))
 
 
 def _json_by_topic(value: str, expected: str) -> dict[str, Any]:

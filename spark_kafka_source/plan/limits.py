@@ -1,18 +1,49 @@
 """How much of the backlog one micro-batch takes."""
 
 from collections.abc import Mapping
+from itertools import accumulate, pairwise
 
 from ..model import TopicPartition
 from ..options.settings import Limits
 
+Sizes = Mapping[TopicPartition, int]  # Numbers of offsets.
 
-def share(backlogs: Mapping[TopicPartition, int], limit: int) -> dict[TopicPartition, int]:
+
+def share(backlogs: Sizes, limit: int) -> Sizes:
     """Divide `limit` offsets in proportion to the backlogs, and give every backlog at least one.
 
     The floating-point steps are the built-in connector's, so that both cut the same batches.
     """
     total = float(sum(backlogs.values()))
     return {tp: backlog and min(backlog, max(1, int(limit * (backlog / total)))) for tp, backlog in backlogs.items()}
+
+
+def share_exactly(backlogs: Sizes, count: int, turn: int) -> Sizes:
+    """Divide exactly `count` offsets: one to each backlog, and the rest in proportion.
+
+    When there are too few for one each, the backlogs take turns, from the `turn`th on.
+    """
+    waiting = sorted(tp for tp, backlog in backlogs.items() if backlog)
+    if count < len(waiting):
+        served = {waiting[(turn + n) % len(waiting)] for n in range(count)}
+        return {tp: int(tp in served) for tp in backlogs}
+    rest = _apportion({tp: backlogs[tp] - 1 for tp in waiting}, count - len(waiting))
+    return {tp: 1 + rest[tp] if tp in rest else 0 for tp in backlogs}
+
+
+def representatives(backlogs: Sizes, most: int) -> Sizes:
+    """At most `most` of the backlogs, each with the weight that it stands for in a batch."""
+    waiting = {tp: backlog for tp, backlog in backlogs.items() if backlog}
+    if len(waiting) <= most:
+        return waiting
+    return {tp: weight for tp, weight in _apportion(waiting, most).items() if weight}
+
+
+def _apportion(weights: Sizes, count: int) -> Sizes:
+    """Whole parts that add up to `count`. Rounding the running sum keeps each within one of its exact share."""
+    total = max(sum(weights.values()), 1)
+    marks = [0, *((running * count + total // 2) // total for running in accumulate(weights.values()))]
+    return {tp: after - before for tp, (before, after) in zip(weights, pairwise(marks), strict=True)}
 
 
 class MinimumGate:

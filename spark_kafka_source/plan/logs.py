@@ -1,6 +1,6 @@
 """The logs as the brokers describe them, held against what a checkpoint remembers."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 
 from ..losses import Cause, Loss
@@ -16,16 +16,19 @@ class Logs:
     ends: Mapping[TopicPartition, int]
     firsts: Mapping[TopicPartition, int]  # Known for every partition that is not read to its end.
 
-    def up_to(self, target: "Logs") -> "Logs":
+    def up_to(self, target: "Logs", start: Checkpoint) -> "Logs":
         """Without the records and partitions that came after `target`. It does not bind a re-created topic."""
         ends = {}
         for tp, end in self.ends.items():
             if ids_differ(self.ids.get(tp.topic), target.ids.get(tp.topic)):
                 ends[tp] = end
             elif tp in target.ends:
-                ends[tp] = min(end, max(target.ends[tp], self.firsts.get(tp, 0)))
-        topics = {tp.topic for tp in ends}
-        return Logs({name: self.ids[name] for name in topics & self.ids.keys()}, ends, self.firsts)
+                # Retention, or the partition's last owner, may have passed the target.
+                ends[tp] = min(end, max(target.ends[tp], self.firsts.get(tp, 0), start.positions.get(tp, 0)))
+        return Logs(self.ids, ends, self.firsts)
+
+    def only(self, tps: Collection[TopicPartition]) -> "Logs":
+        return Logs(self.ids, {tp: end for tp, end in self.ends.items() if tp in tps}, self.firsts)
 
 
 def surviving(start: Checkpoint, ids: Mapping[str, str]) -> dict[TopicPartition, int]:
@@ -49,15 +52,19 @@ def begins(start: Checkpoint, logs: Logs) -> dict[TopicPartition, int]:
     return {tp: min(end, max(kept.get(tp, 0), logs.firsts.get(tp, 0))) for tp, end in logs.ends.items()}
 
 
-def batch_end(start: Checkpoint, logs: Logs, sizes: Mapping[TopicPartition, int], *, first_batch: bool) -> Checkpoint:
-    """The end of a batch that takes `sizes` offsets from each partition's begin."""
-    kept = surviving(start, logs.ids)
+def batch_end(start: Checkpoint, logs: Logs, sizes: Mapping[TopicPartition, int], *, after: Checkpoint) -> Checkpoint:
+    """The end of a batch that takes `sizes` offsets from each partition's begin.
+
+    `after` is the start that Spark has for the batch. A first batch and a group's member begin elsewhere, at `start`.
+    """
+    kept = surviving(after, logs.ids)
     begun = begins(start, logs)
     topics = {tp.topic for tp in begun}
     return Checkpoint(
         positions={tp: begin + sizes[tp] for tp, begin in begun.items()},
         ids={topic: topic_id for topic, topic_id in {**start.ids, **logs.ids}.items() if topic in topics},
-        origins={tp: begin for tp, begin in begun.items() if first_batch or begin != kept.get(tp)},
+        origins={tp: begin for tp, begin in begun.items() if begin != kept.get(tp)},
+        member=start.member,
     )
 
 

@@ -7,11 +7,13 @@ from typing import Any
 
 from ..errors import CheckpointError
 from ..losses import Loss
-from ..model import OffsetRange, TopicPartition, by_topic
+from ..model import OffsetRange, Position, TopicPartition, by_topic
 
 Json = dict[str, dict[str, int]]
 
 _INITIAL = "@initial"
+_MEMBER = "@member"
+_RUN = "@run:"
 _ID = re.compile(r"@id:([^:]+):([\w-]{22})", re.ASCII)
 _FROM = re.compile(r"@from:([^:]+):([0-9]+):([0-9]+)")
 _MAX_NOTE_CHARS = 500
@@ -25,6 +27,10 @@ class Checkpoint:
     ids: Mapping[str, str] = field(default_factory=dict)
     # Where that batch began, for the partitions that did not begin where the batch before it ended.
     origins: Mapping[TopicPartition, int] = field(default_factory=dict)
+    member: bool = False  # It holds only the partitions that a group's member owned.
+
+    def identified(self) -> dict[TopicPartition, Position]:
+        return {tp: Position(self.ids.get(tp.topic), offset) for tp, offset in self.positions.items()}
 
 
 def initial_json() -> Json:
@@ -41,6 +47,7 @@ def to_json(checkpoint: Checkpoint, notes: Iterable[str] = ()) -> Json:
     topics = by_topic(dict(sorted(checkpoint.positions.items())))
     keys = [f"@id:{topic}:{topic_id}" for topic, topic_id in sorted(checkpoint.ids.items())]
     keys += [f"@from:{tp.topic}:{tp.partition}:{offset}" for tp, offset in sorted(checkpoint.origins.items())]
+    keys += [_MEMBER] if checkpoint.member else []
     json = {topic: {str(number): offset for number, offset in own.items()} for topic, own in topics.items()}
     return json | {key: {} for key in (*keys, *notes)}
 
@@ -55,12 +62,12 @@ def from_json(json: object) -> Checkpoint:
             ids[match[1]] = match[2]
         elif match := _FROM.fullmatch(key):
             origins[TopicPartition(match[1], int(match[2]))] = int(match[3])
-        else:
+        elif key != _MEMBER:
             raise CheckpointError(
                 f"The checkpoint's offsets hold '{key[:100]}', which this version of zkafka cannot read. If a "
                 "later zkafka wrote them, upgrade. If another kind of source did, use a new checkpointLocation."
             )
-    return Checkpoint(positions, ids, origins)
+    return Checkpoint(positions, ids, origins, _MEMBER in members)
 
 
 def _is_partition_map(value: object) -> bool:
@@ -85,6 +92,15 @@ def ranges_between(start: Checkpoint | None, end: Checkpoint) -> list[OffsetRang
 
 
 # The notes below appear in query progress only. They are never stored.
+
+
+def run_note(token: str) -> str:
+    return _RUN + token
+
+
+def run_tokens(json: object) -> list[str]:
+    """From the latest offset of any source, ours or not."""
+    return [key.removeprefix(_RUN) for key in json if key.startswith(_RUN)] if isinstance(json, dict) else []
 
 
 def loss_note(loss: Loss) -> str:

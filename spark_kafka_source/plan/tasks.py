@@ -4,17 +4,21 @@ import heapq
 import math
 from collections.abc import Sequence
 
+from ..errors import OptionError
 from ..model import OffsetRange
 from ..options.settings import TaskSettings
 
 # A Python task costs tens of milliseconds, which is little beside the time to read this many offsets.
 # Packing further would only take parallelism from the work downstream.
 PACKED_OFFSETS = 500_000
+_MAX_PIECES = 1_000_000
 
 
 def to_tasks(ranges: Sequence[OffsetRange], settings: TaskSettings, cores: int) -> list[list[OffsetRange]]:
     """Empty ranges are kept, since a batch read resolves their ends again in the task."""
     full = [span for span in ranges if span.size > 0]
+    if settings.max_offsets and sum(span.size for span in full) > settings.max_offsets * _MAX_PIECES:
+        raise OptionError(f"maxRecordsPerPartition would make more than {_MAX_PIECES:,} tasks of this batch. Raise it.")
     capped = [piece for span in full for piece in _cut(span, -(-span.size // (settings.max_offsets or span.size)))]
     pieces = _spread(capped, settings.min_tasks or 0)
     most_offsets = min(PACKED_OFFSETS, settings.max_offsets or PACKED_OFFSETS)

@@ -28,7 +28,7 @@ class Chunk(NamedTuple):
     end: int
     data: memoryview
     aborted: Collection[tuple[int, int]]
-    stored_offsets: int  # How many offsets `data` spans, those outside [start, end) included.
+    stored_offsets: int  # Those that `data` spans, beyond [start, end) too, and any hole before it.
     largest_batch: int
     held_bytes: int  # All of the fetched bytes that `data` keeps alive.
 
@@ -47,7 +47,9 @@ def frame(
         size, largest, first, following = kernel.scan(data, start, end, high_watermark)
     except Undecodable as error:
         raise _located(tp, error) from None
-    return Chunk(tp, start, min(following, end), data[:size], aborted, following - first, largest, len(data))
+    return Chunk(
+        tp, start, min(following, end), data[:size], aborted, following - min(first, start), largest, len(data)
+    )
 
 
 def decode(chunks: Iterable[Chunk], settings: DecodeSettings) -> Iterator[pa.RecordBatch]:

@@ -12,6 +12,7 @@ from pyspark.sql.datasource import DataSource
 from ..errors import OptionError, ZKafkaError
 from ..options import parse
 from ..options.settings import Settings
+from . import drain
 
 if TYPE_CHECKING:
     from pyspark.sql import SparkSession
@@ -41,7 +42,9 @@ class KafkaSource(DataSource):
         _require_recent_spark()
         return parse.parse(self.options)
 
-    def schema(self) -> str:
+    def schema(self) -> StructType | str:
+        if drain.REQUEST_OPTION in self.options:
+            return drain.serve(self.options)
         return self._settings.decode.schema
 
     def reader(self, schema: StructType) -> DataSourceReader:

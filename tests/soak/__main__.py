@@ -4,12 +4,24 @@ from pathlib import Path
 
 from spark_kafka_source.testing import LocalKafka
 
-from . import faults
+from ..support.spark import start_spark
+from . import faults, rebalances
 
 parser = argparse.ArgumentParser(prog="make soak")
 parser.add_argument("--seed", type=int, default=1)
-parser.add_argument("--faults", type=int, default=200)
+parser.add_argument("--faults", type=int, default=200, help="0 skips them")
+parser.add_argument("--rebalances", type=int, default=50, help="for each kind of peer; 0 skips them")
+parser.add_argument("--peers", nargs="+", choices=rebalances.PEERS, default=list(rebalances.PEERS))
 arguments = parser.parse_args()
 
-with LocalKafka(3, faults.QUICK_FAILOVER) as kafka, tempfile.TemporaryDirectory(prefix="zkafka-soak-") as directory:
-    faults.soak(kafka, Path(directory), seed=arguments.seed, count=arguments.faults, outage_seconds=60)
+with tempfile.TemporaryDirectory(prefix="zkafka-soak-") as directory:
+    if arguments.faults:
+        with LocalKafka(3, faults.QUICK_FAILOVER) as kafka:
+            faults.soak(kafka, Path(directory), seed=arguments.seed, count=arguments.faults, outage_seconds=60)
+    if arguments.rebalances:
+        with LocalKafka() as kafka, start_spark(java_options="-XX:TieredStopAtLevel=1") as spark:
+            for peer in arguments.peers:
+                print(f"beside {peer}:")
+                rebalances.soak(
+                    kafka, spark, Path(directory), peer=peer, seed=arguments.seed, count=arguments.rebalances
+                )

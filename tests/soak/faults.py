@@ -1,10 +1,7 @@
 """Kills and cuts everything around a running query, and then counts its output."""
 
 import json
-import os
 import random
-import subprocess
-import sys
 import threading
 from collections import Counter
 from contextlib import closing, suppress
@@ -15,8 +12,8 @@ import pyarrow.parquet
 from kafka import TopicPartition
 from kafka.errors import KafkaError
 
+from ..support.drivers import Driver
 from ..support.proxy import Proxy
-from ..support.spark import ROOT
 from ..support.topics import Topic
 from ..support.waiting import wait_for
 from .load import Load
@@ -44,27 +41,11 @@ WEIGHTS = {
 PATIENCE = 240
 
 
-class Job:
-    def __init__(self, servers, topic, directory):
-        self.directory = directory
-        self._command = [sys.executable, "-m", "tests.soak.parquet_job", servers, topic.name, directory]
-        self.start()
-
-    def start(self):
-        with (self.directory / "driver.log").open("a") as log:
-            environment = os.environ | {"SPARK_WORKER_DIR": str(self.directory)}
-            self._process = psutil.Popen(self._command, cwd=ROOT, env=environment, stdout=log, stderr=subprocess.STDOUT)
-
-    def close(self):
-        for process in [self._process, *self._process.children(recursive=True)]:
-            with suppress(psutil.NoSuchProcess):
-                process.kill()
-        self._process.wait()
-
+class Job(Driver):
     def processes(self, word, forked=False):
         """The job's own processes with `word` in their command; `forked` takes the children of such."""
         found = []
-        for process in self._process.children(recursive=True):
+        for process in self.process.children(recursive=True):
             with suppress(psutil.NoSuchProcess):
                 if word in " ".join(process.cmdline()) and forked == (word in " ".join(process.parent().cmdline())):
                     found.append(process)
@@ -191,7 +172,10 @@ def soak(kafka, directory, *, seed, count, outage_seconds):
     kinds = [*WEIGHTS, *rng.choices(list(WEIGHTS), list(WEIGHTS.values()), k=count - len(WEIGHTS))]
     rng.shuffle(kinds)
     topic = Topic(kafka, 4, replicas=3, config={"min.insync.replicas": 2})
-    with closing(Proxy(kafka.bootstrap_servers)) as proxy, closing(Job(proxy.servers, topic, directory)) as job:
+    with (
+        closing(Proxy(kafka.bootstrap_servers)) as proxy,
+        closing(Job("tests.soak.parquet_job", proxy.servers, topic.name, directory=directory)) as job,
+    ):
         faults = Faults(topic, proxy, job, rng)
         with closing(Load(topic)) as load:
             faults.await_a_batch()

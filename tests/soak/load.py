@@ -21,7 +21,9 @@ class Load:
 
     def _write(self):
         config = {"topic.metadata.refresh.interval.ms": 1000, "reconnect.backoff.max.ms": 500, "log_level": 0}
-        producer = self._topic.producer(**config)
+        producer = self._topic.producer(
+            **config, **{"enable.idempotence": True}
+        )  # Or its retries would double records.
 
         def delivered(error, message):
             if not error:

@@ -40,6 +40,7 @@ class Proxy:
         self.record_fetches = False
         self.fetched_bytes = 0
         self.accepted = 0
+        self.refused = set()  # Requests of these kinds close the connection and never reach the broker.
         self.flowing = threading.Event()  # Clear it to stall every reply.
         self.flowing.set()
         self._edits = defaultdict(list)
@@ -57,9 +58,6 @@ class Proxy:
     def edit(self, api, change, times=10**9):
         """`change` alters the next `times` decoded replies to `api` in place."""
         self._edits[api].append([change, times])
-
-    def forget_edits(self):
-        self._edits.clear()
 
     def damage_next_fetch(self, change):
         """`change` maps a reply's bytes to those that are sent before the connection is closed."""
@@ -109,6 +107,8 @@ class Proxy:
                 key, version = struct.unpack_from(">hh", request)
                 api = api_name(key)
                 self.counts[api] += 1
+                if api in self.refused:
+                    break
                 if api == "Fetch" and self.record_fetches:
                     self.fetches.append(REQUESTS[key].decode(request, version=version, header=True))
                 if self.delay:

@@ -78,13 +78,13 @@ class Stream:
     def sizes(self):
         return [len(rows) for _, rows in sorted(self.batches.items())]
 
-    def logged_ends(self):
+    def logged_ends(self, last=0):
         """Each batch's end in the checkpoint, without notes."""
         files = sorted((self.checkpoint / "offsets").glob("[0-9]*"), key=lambda file: int(file.name))
-        ends = (json.loads(file.read_text().splitlines()[-1]) for file in files)
+        ends = (json.loads(file.read_text().splitlines()[-1]) for file in files[-last:])
         return [{topic: own for topic, own in end.items() if not topic.startswith("@")} for end in ends]
 
     def notes(self):
         """The notes in the progress of the present or last run."""
         latest = (json.loads(progress.json)["sources"][0]["latestOffset"] for progress in self.query.recentProgress)
-        return {key for offsets in latest for key in offsets or () if key.startswith("@")}
+        return {key for offsets in latest for key in offsets or () if key.startswith(("@loss", "@warning"))}

@@ -143,4 +143,4 @@ class Engine:
         return self.finish(self.plan())
 
     def notes(self):
-        return [key for key in self.planner.progress() if key.startswith("@")]
+        return [key for key in self.planner.progress() if key.startswith(("@loss", "@warning"))]

@@ -1,0 +1,48 @@
+"""Records a second, beside the built-in connector."""
+
+import statistics
+from collections.abc import Sequence
+from contextlib import ExitStack, closing
+
+from tests.support.proxy import Proxy
+from tests.support.spark import ROOT, start_spark
+
+from .ceiling import Ceiling
+from .throughput import interleave
+from .workloads import OURS, WORKLOADS
+
+Rates = dict[str, list[float]]
+
+
+def measure(servers: str, names: Sequence[str], rounds: int) -> dict[str, Rates]:
+    """Runs in a process of its own, since workloads with the recommended settings need a JVM of their own."""
+    conf = {}
+    if WORKLOADS[names[0]].recommended_settings:
+        lines = (ROOT / "conf/spark-defaults.conf").read_text().splitlines()
+        conf = dict(line.split(maxsplit=1) for line in lines if line and not line.startswith("#"))
+    java_options = conf.pop("spark.driver.extraJavaOptions", "")
+    results = {}
+    with start_spark(java_options=java_options, conf=conf) as spark:
+        spark.dataSource.register(Ceiling)
+        for name in names:
+            workload = WORKLOADS[name]
+            with ExitStack() as stack:
+                proxy = (
+                    stack.enter_context(closing(Proxy(servers, workload.round_trip))) if workload.round_trip else None
+                )
+                target = proxy.servers if proxy else servers
+                results[name] = interleave(spark, target, workload.data, workload.batch_size, workload.readers, rounds)
+            show(workload.title, results[name])
+    return results
+
+
+def ratios(rates: Rates, peer: str) -> list[float]:
+    return [ours / theirs for ours, theirs in zip(rates[OURS], rates[peer], strict=True)]
+
+
+def show(title: str, rates: Rates) -> None:
+    print(title)
+    for name, each in rates.items():
+        found = ratios(rates, name)
+        ratio = f"zkafka is {statistics.median(found):.2f} times that ({min(found):.2f} to {max(found):.2f})"
+        print(f"  {name:<18}{statistics.median(each):>12,.0f} records/s  {'' if name == OURS else ratio}", flush=True)

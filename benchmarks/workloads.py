@@ -1,0 +1,57 @@
+"""What the speed benchmark reads, and with which readers."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+from .data import Data
+from .throughput import Reader
+
+TUNING = {
+    "kafka.receive.buffer.bytes": -1,
+    "kafka.max.poll.records": 10_000,
+    "kafka.fetch.max.wait.ms": 5,
+    "kafka.max.partition.fetch.bytes": 4 << 20,
+}
+OURS, TUNED, DEFAULT = "zkafka", "tuned built-in", "built-in"
+READERS = {OURS: Reader("zkafka"), TUNED: Reader("kafka", TUNING), DEFAULT: Reader("kafka")}
+
+
+@dataclass(frozen=True)
+class Workload:
+    title: str
+    data: Data
+    batch_size: int
+    readers: Mapping[str, Reader] = field(default_factory=lambda: READERS)
+    recommended_settings: bool = False
+    round_trip: float = 0.0
+
+
+SMALL = Data(8_000_000)
+CEILING = {"ready-made Arrow": Reader("ceiling", {"records": SMALL.records})}
+WORKLOADS = {
+    "small": Workload("100 B records, 8 partitions, 2 M a batch", SMALL, 2_000_000, READERS | CEILING),
+    "recommended": Workload("The same, recommended Spark settings", SMALL, 2_000_000, READERS | CEILING, True),
+    "value": Workload(
+        "The same, value column only",
+        SMALL,
+        2_000_000,
+        {
+            OURS: Reader("zkafka", {"columns": "value"}),
+            TUNED: Reader("kafka", TUNING, "value"),
+            DEFAULT: Reader("kafka", {}, "value"),
+        },
+    ),
+    "zstd": Workload("The same, zstd", Data(8_000_000, compression="zstd"), 2_000_000),
+    "tiny-batches": Workload("The same, 5 records a record batch", Data(8_000_000, per_record_batch=5), 2_000_000),
+    "large": Workload("1 KB records, 500,000 a batch", Data(2_000_000, 1000), 500_000),
+    "lz4": Workload("1 KB records, lz4", Data(2_000_000, 1000, compression="lz4"), 500_000),
+    "wide": Workload("200 partitions, 20,000 a batch", Data(120_000, partitions=200), 20_000),
+    "trickle": Workload("8 partitions, 500 a batch", Data(4960), 500),
+    "distant": Workload(
+        "100 B records, 50 ms a round trip",
+        Data(6_000_000),
+        2_000_000,
+        READERS | {"prefetchBytes=0": Reader("zkafka", {"prefetchBytes": 0})},
+        round_trip=0.05,
+    ),
+}

@@ -1,0 +1,33 @@
+"""Which topics a subscription means at present."""
+
+from collections.abc import Collection
+
+from ..errors import OptionError
+from ..options.settings import Subscription
+from .cluster import Cluster, Topic
+from .retry import Deadline
+
+_MATCH_SECONDS = 1.0
+
+
+def subscribed_topics(
+    cluster: Cluster, subscription: Subscription, known: Collection[str], deadline: Deadline
+) -> dict[str, Topic]:
+    """`known` are the topics that were being read."""
+    pattern = subscription.pattern
+    if pattern is None:
+        return cluster.describe(subscription.topics, deadline)
+    topics = {name: topic for name, topic in cluster.describe(None, deadline).items() if _matches(pattern, name)}
+    # The full list silently omits topics that we may no longer read. Asked by name, the broker says so.
+    if vanished := [name for name in known if name not in topics and _matches(pattern, name)]:
+        topics |= cluster.describe(vanished, deadline)
+    return topics
+
+
+def _matches(pattern: str, name: str) -> bool:
+    import regex
+
+    try:
+        return regex.search(pattern, name, timeout=_MATCH_SECONDS) is not None
+    except TimeoutError:
+        raise OptionError(f"subscribePattern backtracks without end on topic '{name}'. Simplify it.") from None

@@ -1,0 +1,74 @@
+"""Combines the limits on a micro-batch's size."""
+
+import time
+from collections.abc import Mapping, Sequence
+
+from ..client.cluster import Cluster
+from ..model import MAX_LONG, OffsetRange, TopicPartition
+from ..options.settings import Settings
+from ..plan import limits
+from ..plan.bytes import offsets_within
+from ..plan.pacing import Pacer
+
+_SAMPLED_PARTITIONS = 32
+
+
+class Backpressure:
+    def __init__(self, cluster: Cluster, settings: Settings, *, available_now: bool) -> None:
+        self._cluster = cluster
+        self._settings = settings
+        self._limits = settings.limits
+        # Under availableNow, holding a backlog back would end the run with records unread.
+        self._gate = None if available_now else limits.MinimumGate(self._limits)
+        self._pacer = Pacer(self._limits.target_duration) if self._limits.target_duration else None
+        self._turn = 0
+        self._taken = self._backlog = 0
+        self._began_at: float | None = None
+
+    def sizes(self, backlogs: Sequence[OffsetRange]) -> limits.Sizes:
+        """How many offsets to take from the front of each backlog."""
+        sizes: limits.Sizes = {span.tp: span.size for span in backlogs}
+        self._backlog = sum(sizes.values())
+        if self._gate and not self._gate.opens(self._backlog, time.monotonic()):
+            sizes = dict.fromkeys(sizes, 0)
+        elif self._backlog and (self._pacer or self._limits.max_bytes):
+            count = min(
+                self._backlog, self._limits.max_offsets or MAX_LONG, self._pacer.size if self._pacer else MAX_LONG
+            )
+            if self._limits.max_bytes:
+                count = offsets_within(self._limits.max_bytes, count, lambda depth: self._sample(backlogs, depth))
+            sizes = limits.share_exactly(sizes, count, self._turn)
+            self._turn += count
+        elif self._limits.max_offsets:
+            sizes = limits.share(sizes, self._limits.max_offsets)
+        self._taken = sum(sizes.values())
+        return sizes
+
+    def batch_began(self) -> None:
+        self._began_at = time.monotonic()
+
+    def batch_ended(self) -> None:
+        if self._pacer and self._began_at is not None:
+            seconds = time.monotonic() - self._began_at
+            self._pacer.observe(self._taken, seconds, caught_up=self._taken == self._backlog)
+        self._began_at = None
+
+    def _sample(self, backlogs: Sequence[OffsetRange], depth: int) -> float:
+        from ..fetch.sample import bytes_per_offset  # Loads pyarrow, which the runner may not need otherwise.
+
+        weights = limits.representatives({span.tp: span.size for span in backlogs}, _SAMPLED_PARTITIONS)
+        reach = depth or self._taken
+        ranges = []
+        for span in backlogs:
+            if span.tp in weights:
+                start = min(span.start + span.size * depth // self._backlog, span.end - 1)
+                # Enough records to average over, but a small enough part of the batch to locate a change of size.
+                width = min(max(span.size * reach // self._backlog // 16, 16), 1000)
+                ranges.append(span._replace(start=start, end=min(start + width, span.end)))
+        found = bytes_per_offset(self._cluster, ranges, self._settings)
+        # With no figure at all, a small batch is the safe one.
+        return _weighted_mean(found, weights) if found else float(self._limits.max_bytes or 1)
+
+
+def _weighted_mean(values: Mapping[TopicPartition, float], weights: Mapping[TopicPartition, int]) -> float:
+    return sum(value * weights[tp] for tp, value in values.items()) / sum(weights[tp] for tp in values)

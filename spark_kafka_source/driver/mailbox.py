@@ -1,0 +1,55 @@
+"""How `drain` reaches a query's runner: through files, in a private directory on the driver's host.
+
+Spark offers no channel to the runner. But a worker that evaluates a data source's schema runs on the same host, also
+under Spark Connect, and the runner can show a token in query progress.
+"""
+
+import re
+import secrets
+import shutil
+import tempfile
+import time
+from contextlib import suppress
+from pathlib import Path
+
+from ..errors import ZKafkaError
+
+_POLL_SECONDS = 0.02
+
+
+def _directory(token: str) -> Path:
+    if not re.fullmatch("[0-9a-f]{32}", token):
+        raise ZKafkaError("This is not the token of a query's run. Use spark_kafka_source.drain(query).")
+    return Path(tempfile.gettempdir(), f"zkafka-drain-{token}")
+
+
+class Mailbox:
+    """The runner's end. The directory's existence is the request."""
+
+    def __init__(self) -> None:
+        self.token = secrets.token_hex(16)
+        self._directory = _directory(self.token)
+
+    def drain_requested(self) -> bool:
+        return self._directory.is_dir()
+
+    def answer(self, failure: str | None) -> None:
+        with suppress(FileNotFoundError):  # The asker has given up.
+            draft = self._directory / "draft"
+            draft.write_text(failure or "", encoding="utf-8")
+            draft.replace(self._directory / "answer")
+
+
+def request_drain(token: str, seconds: float) -> str | None:
+    """The worker's end. Returns the runner's answer, which is empty if all went well, or None if there was none."""
+    directory = _directory(token)
+    directory.mkdir(mode=0o700, exist_ok=True)
+    try:
+        give_up_at = time.monotonic() + seconds
+        while time.monotonic() < give_up_at:
+            with suppress(FileNotFoundError):
+                return (directory / "answer").read_text(encoding="utf-8")
+            time.sleep(_POLL_SECONDS)
+        return None
+    finally:
+        shutil.rmtree(directory, ignore_errors=True)

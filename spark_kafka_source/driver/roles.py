@@ -1,0 +1,163 @@
+"""What each `groupMode` means for planning: which partitions to read, from where, and whom to tell."""
+
+import time
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
+
+from ..errors import CheckpointError, ClusterError, OptionError
+from ..group.committer import Committer
+from ..group.coordinator import Coordinator
+from ..group.member import Member, View
+from ..logs import log
+from ..model import LATEST, OffsetRange, TopicPartition, listing
+from ..options.settings import GroupSettings, Settings
+from ..plan.offsets import Checkpoint
+from . import bounds
+from .survey import Survey
+
+Warn = Callable[[str], None]
+
+_FIRST_ASSIGNMENT_SECONDS = 10.0
+
+
+class Turn(NamedTuple):
+    """What the next batch may read."""
+
+    position: Checkpoint
+    paused: frozenset[TopicPartition] = frozenset()
+    rebalancing: bool = False
+
+
+class Solo:
+    """`none` and `commit`: the query reads every partition, and its checkpoint alone says from where."""
+
+    def __init__(self, settings: Settings, survey: Survey, warn: Warn) -> None:
+        self._settings = settings
+        self._survey = survey
+        self._warn = warn
+        commits = settings.group and settings.group.mode == "commit"
+        self._committer = Committer(survey.cluster, settings.group.id) if settings.group and commits else None
+
+    @property
+    def commit_failure(self) -> str | None:
+        return self._committer.failure if self._committer else None
+
+    def run_as_single_batch(self) -> None:
+        if self._committer:
+            self._warn(
+                "This run is a single batch, and Spark does not tell a source when that has finished: the group's "
+                "offsets will follow at the next run. trigger(availableNow=True) commits its last batch."
+            )
+
+    def acknowledge(self, start: Checkpoint | None) -> None:
+        _refuse_a_members(start)
+        if start and self._committer:
+            self._committer.publish(start.identified())
+
+    def replay(self, start: Checkpoint | None, end: Checkpoint, ranges: Sequence[OffsetRange]) -> None:
+        _refuse_a_members(end)
+
+    def turn(self, start: Checkpoint | None) -> Turn:
+        if start:
+            return Turn(start)
+        logs = self._survey.look(Checkpoint())
+        positions = bounds.resolved(bounds.starting(self._survey, self._settings, logs, LATEST), logs)
+        why = self._settings.start.option if self._settings.start else "the default, latest"
+        offsets = listing(f"{tp}@{offset}" for tp, offset in positions.items())
+        log.info("No checkpoint yet: starting from %s: %s", why, offsets)
+        return Turn(Checkpoint(positions, logs.ids))
+
+    def adopt(self, end: Checkpoint, ranges: Sequence[OffsetRange]) -> bool:
+        return True
+
+    def may_end(self) -> bool:
+        return True
+
+    def conclude(self, start: Checkpoint) -> None:
+        if self._committer:
+            self._committer.publish(start.identified(), last=True)
+
+    def close(self) -> None:
+        pass
+
+
+class Sharing:
+    """`member`: the query reads the partitions that the group assigns to it."""
+
+    def __init__(self, settings: Settings, group: GroupSettings, survey: Survey, warn: Warn) -> None:
+        self._group = group
+        self._survey = survey
+        self._warn = warn
+        self._member = Member(settings, group, warn)
+        self._view = View({}, frozenset(), rebalancing=True)
+        self._waited = False
+        self._unsettled_since: float | None = None
+
+    @property
+    def commit_failure(self) -> str | None:
+        return self._member.commit_failure
+
+    def run_as_single_batch(self) -> None:
+        raise OptionError(
+            "groupMode=member cannot run as a single batch, because Spark never tells the source that the batch has "
+            "finished. Use trigger(availableNow=True) instead of once, with no source that lacks availableNow."
+        )
+
+    def acknowledge(self, start: Checkpoint | None) -> None:
+        self._member.finish(start.identified() if start else {})
+
+    def replay(self, start: Checkpoint | None, end: Checkpoint, ranges: Sequence[OffsetRange]) -> None:
+        """The batch must run as it was logged, whoever owns its partitions by now."""
+        coordinator = Coordinator(self._survey.cluster, self._group.id)
+        committed = self._survey.ask(lambda deadline: coordinator.committed([span.tp for span in ranges], deadline))
+        if ranges:
+            overtaken = sum(committed.get(span.tp, 0) > span.start for span in ranges)
+            offsets = listing(f"{span.tp} [{span.start}, {span.end})" for span in ranges)
+            self._warn(
+                f"Replaying an unfinished batch, whose offsets may be read twice in group '{self._group.id}' "
+                f"(other members have committed past the start of {overtaken} of its ranges): {offsets}."
+            )
+        self._member.finish(start.identified() if start else {}, replaying=ranges)
+
+    def turn(self, start: Checkpoint | None) -> Turn:
+        if not self._waited:
+            # Usually brief, and it spares the query an empty batch and processAllAvailable() an early return.
+            self._member.await_assignment(_FIRST_ASSIGNMENT_SECONDS)
+            self._waited = True
+        self._view = view = self._member.view()
+        positions = {tp: position.offset for tp, position in view.positions.items()}
+        ids = {tp.topic: position.topic_id for tp, position in view.positions.items() if position.topic_id}
+        return Turn(Checkpoint(positions, ids, member=True), view.paused, view.rebalancing)
+
+    def adopt(self, end: Checkpoint, ranges: Sequence[OffsetRange]) -> bool:
+        if ranges:
+            self._unsettled_since = None
+        return self._member.plan(self._view, ranges, gone=self._view.positions.keys() - end.positions.keys())
+
+    def may_end(self) -> bool:
+        """Under availableNow. A newcomer's first assignment is often empty, and its share comes with the second."""
+        self._unsettled_since = self._unsettled_since or time.monotonic()
+        if self._member.await_settled(0.2):
+            return self._member.view() == self._view
+        if time.monotonic() - self._unsettled_since < self._group.max_rebalance:
+            return False
+        if self._member.view().rebalancing:
+            raise ClusterError(
+                f"The group '{self._group.id}' did not finish rebalancing within maxRebalanceDuration, so this run "
+                "may not have read its share. Look for a member that is stuck, or raise that option."
+            )
+        return True
+
+    def conclude(self, start: Checkpoint) -> None:
+        self._member.leave()
+
+    def close(self) -> None:
+        self._member.close()
+
+
+def _refuse_a_members(checkpoint: Checkpoint | None) -> None:
+    if checkpoint and checkpoint.member:
+        raise CheckpointError(
+            "This checkpoint was written with groupMode=member, and holds only the partitions that the query owned. "
+            "Keep that mode, or use a new checkpointLocation with startingOffsets=committed."
+        )

@@ -1,0 +1,45 @@
+"""Measures records' sizes on the driver, by reading a little at given offsets."""
+
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import replace
+
+from ..client.cluster import Cluster
+from ..client.retry import Deadline
+from ..errors import RecordError
+from ..model import MAX_LONG, OffsetRange, TopicPartition
+from ..options.settings import Settings
+from ..records.decoder import Chunk, decode
+from .fetcher import Fetcher
+
+_PARTITION_BYTES = 128 << 10
+_ROUND_BYTES = 8 << 20
+
+
+def bytes_per_offset(
+    cluster: Cluster, ranges: Sequence[OffsetRange], settings: Settings
+) -> dict[TopicPartition, float]:
+    """Uncompressed key and value bytes, in what one fetch brings of each range.
+
+    Lost and corrupt records give no figure. They may lie beyond the batch, and the task that meets them will say so.
+    """
+    sampling = replace(settings, fetch=replace(settings.fetch, max_partition_bytes=_PARTITION_BYTES, rack=""))
+    decoding = replace(settings.decode, columns=("key", "value"))
+    found: dict[TopicPartition, float] = {}
+
+    def size(chunk: Chunk) -> int:
+        # Aborted records count too, so that a sample that falls among them does not make the backlog look empty.
+        batches = decode([chunk._replace(aborted=())], decoding)
+        return sum(column.buffers()[2].size for rows in batches for column in rows.columns)
+
+    def measure(chunk: Chunk) -> None:
+        fetcher.discard(chunk.tp)
+        exact = size(chunk) / (chunk.end - chunk.start)
+        # On a compacted topic the range may lie in a hole. The record batches around it still say something.
+        found[chunk.tp] = exact or size(chunk._replace(start=0, end=MAX_LONG)) / chunk.stored_offsets
+
+    fetcher = Fetcher(cluster, ranges, sampling, measure, on_loss=lambda loss: None)
+    with suppress(RecordError):
+        while not fetcher.finished:
+            fetcher.advance(_ROUND_BYTES, Deadline(settings.fetch.timeout))
+    return found

@@ -1,0 +1,150 @@
+"""One member's side of Kafka's classic group protocol. Each method makes one try."""
+
+from collections.abc import Collection, Mapping
+from typing import Any
+
+from kafka import errors
+from kafka.protocol.admin import DescribeGroupsRequest
+from kafka.protocol.consumer import HeartbeatRequest, JoinGroupRequest, LeaveGroupRequest, SyncGroupRequest
+
+from ..client.cluster import Cluster, Topic
+from ..client.retry import Deadline
+from ..client.subscription import subscribed_topics
+from ..errors import OptionError
+from ..model import Position, TopicPartition
+from ..options.settings import GroupSettings, Subscription
+from . import assignors
+from .coordinator import Coordinator, Identity
+
+_EAGER = ("range", "roundrobin")
+# The coordinator answers a join by the rebalance timeout; this is the time for that answer to travel.
+_JOIN_GRACE = 5.0
+
+
+class Session:
+    def __init__(self, cluster: Cluster, group: GroupSettings, subscription: Subscription) -> None:
+        self.coordinator = Coordinator(cluster, group.id)
+        self.identity = Identity(instance_id=group.instance_id)
+        self._cluster = cluster
+        self._group = group
+        self._subscription = subscription
+        self._strategies = group.strategies or (assignors.COOPERATIVE,)
+        self._subscribed: dict[str, Topic] = {}
+        self._led: dict[str, Topic] = {}  # The topics that we shared out as the leader.
+        self._led_names: Collection[str] = ()
+
+    @property
+    def cooperative(self) -> bool:
+        """Whether partitions may be kept through a rebalance. Not if the group could choose an eager assignor."""
+        return self._strategies == (assignors.COOPERATIVE,)
+
+    def join(self, owned: Collection[TopicPartition], deadline: Deadline, patience: Deadline) -> set[TopicPartition]:
+        """Join and sync, and return our assignment. `patience` is for the wait for the other members."""
+        self._subscribed = subscribed_topics(self._cluster, self._subscription, self._subscribed, deadline)
+        joined = self._send_join(owned, patience)
+        self.identity = self.identity._replace(member_id=joined.member_id, generation=joined.generation_id)
+        assignments = {}
+        self._led, self._led_names = {}, ()
+        if joined.leader == joined.member_id:
+            self._led_names = assignors.topics_of(joined.members)
+            self._led = self._cluster.describe(self._led_names, patience.within(deadline.seconds))
+            if not joined.skip_assignment:
+                partitions = {name: topic.leaders.keys() for name, topic in self._led.items()}
+                assignments = assignors.assign(joined.protocol_name, joined.members, partitions)
+        request = SyncGroupRequest(
+            **self._credentials(),
+            protocol_type="consumer",
+            protocol_name=joined.protocol_name,
+            assignments=[
+                SyncGroupRequest.SyncGroupRequestAssignment(member_id=member_id, assignment=assignment)
+                for member_id, assignment in assignments.items()
+            ],
+        )
+        synced = self._await(request, patience)
+        self.coordinator.check(synced.error_code)
+        return {tp for tp in assignors.assigned(synced.assignment) if tp.topic in self._subscribed}
+
+    def heartbeat(self, deadline: Deadline) -> None:
+        self.coordinator.check(self.coordinator.call(HeartbeatRequest(**self._credentials()), deadline).error_code)
+
+    def commit(self, positions: Mapping[TopicPartition, Position], deadline: Deadline) -> None:
+        self.coordinator.commit(positions, deadline, self.identity)
+
+    def leave(self, deadline: Deadline) -> None:
+        member_id = self.identity.member_id
+        if member_id:
+            member = LeaveGroupRequest.MemberIdentity(member_id=member_id, group_instance_id=self._group.instance_id)
+            request = LeaveGroupRequest(group_id=self._group.id, member_id=member_id, members=[member])
+            code = self.coordinator.call(request, deadline).error_code
+            self.coordinator.check(0 if code == errors.UnknownMemberIdError.errno else code)
+        self.forget(member_id=True)
+
+    def forget(self, *, member_id: bool) -> None:
+        """Drop our generation, and perhaps our id. An id that the group still knows would hold up its rebalance."""
+        self.identity = Identity("" if member_id else self.identity.member_id, instance_id=self._group.instance_id)
+
+    def topics_changed(self, deadline: Deadline) -> bool:
+        """Whether our subscription, or what we shared out as the leader, has changed since the last join."""
+        subscribed = subscribed_topics(self._cluster, self._subscription, self._subscribed, deadline)
+        led = self._cluster.describe(self._led_names, deadline) if self._led_names else {}
+        return (_shape(subscribed), _shape(led)) != (_shape(self._subscribed), _shape(self._led))
+
+    def all_assigned(self, deadline: Deadline) -> bool | None:
+        """Whether each of our topics' partitions has an owner. None if the coordinator will not tell."""
+        [group] = self.coordinator.call(DescribeGroupsRequest(groups=[self._group.id]), deadline).groups
+        if group.error_code or not group.members:
+            return None  # A KIP-848 group is described by another request, which kafka-python lacks.
+        taken = {tp for member in group.members for tp in assignors.assigned(member.member_assignment)}
+        return all((name, number) in taken for name, topic in self._subscribed.items() for number in topic.leaders)
+
+    def _send_join(self, owned: Collection[TopicPartition], patience: Deadline) -> Any:
+        group = self._group
+        metadata = assignors.subscription(self._subscribed, owned, self.identity.generation)
+        request = JoinGroupRequest(
+            group_id=group.id,
+            session_timeout_ms=int(group.session_timeout * 1000),
+            rebalance_timeout_ms=int(group.max_poll_interval * 1000),
+            member_id=self.identity.member_id,
+            group_instance_id=group.instance_id,
+            protocol_type="consumer",
+            protocols=[
+                JoinGroupRequest.JoinGroupRequestProtocol(name=name, metadata=metadata) for name in self._strategies
+            ],
+            min_version=5 if group.instance_id else 1,
+        )
+        reply = self._await(request, patience)
+        if reply.error_code == errors.MemberIdRequiredError.errno and reply.member_id != self.identity.member_id:
+            self.identity = self.identity._replace(member_id=reply.member_id)
+            return self._send_join(owned, patience)
+        if reply.error_code == errors.InconsistentGroupProtocolError.errno:
+            if group.strategies or owned or self._strategies == _EAGER:
+                raise OptionError(
+                    f"The members of group '{group.id}' accept none of the assignors {', '.join(self._strategies)}. "
+                    "Set kafka.partition.assignment.strategy to one that they all use: "
+                    "cooperative-sticky, range or roundrobin."
+                )
+            self._strategies = _EAGER
+            return self._send_join(owned, patience)
+        if reply.error_code == errors.InvalidSessionTimeoutError.errno:
+            raise OptionError(
+                "The brokers refuse this kafka.session.timeout.ms. Choose one between their "
+                "group.min.session.timeout.ms and group.max.session.timeout.ms (by default 6 s and 30 min)."
+            )
+        self.coordinator.check(reply.error_code)
+        return reply
+
+    def _await(self, request: Any, patience: Deadline) -> Any:
+        timeout = self._group.max_poll_interval + _JOIN_GRACE
+        return self.coordinator.call(request, patience.within(timeout), timeout)
+
+    def _credentials(self) -> dict[str, object]:
+        return {
+            "group_id": self._group.id,
+            "generation_id": self.identity.generation,
+            "member_id": self.identity.member_id,
+            "group_instance_id": self.identity.instance_id,
+        }
+
+
+def _shape(topics: Mapping[str, Topic]) -> dict[str, int]:
+    return {name: len(topic.leaders) for name, topic in topics.items()}

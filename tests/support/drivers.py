@@ -1,0 +1,30 @@
+import os
+import subprocess
+import sys
+from contextlib import suppress
+
+import psutil
+
+from .spark import ROOT
+
+
+class Driver:
+    """A Spark application in processes of its own. It gets `directory` as its last argument, and logs there."""
+
+    def __init__(self, module, *arguments, directory):
+        self.directory = directory
+        self._command = [sys.executable, "-m", module, *arguments, directory]
+        self.start()
+
+    def start(self):
+        with (self.directory / "driver.log").open("a") as log:
+            environment = os.environ | {"SPARK_WORKER_DIR": str(self.directory), "TMPDIR": str(self.directory)}
+            self.process = psutil.Popen(self._command, cwd=ROOT, env=environment, stdout=log, stderr=subprocess.STDOUT)
+
+    def close(self):
+        """SIGKILL. Children go first, or they would notice their parent's end and tidy up."""
+        if self.process.poll() is None:
+            for process in [*reversed(self.process.children(recursive=True)), self.process]:
+                with suppress(psutil.NoSuchProcess):
+                    process.kill()
+            self.process.wait()
