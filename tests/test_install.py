@@ -50,7 +50,9 @@ def install_and_run(requirement, topic, home, **environment):
     pip = [sys.executable, "-m", "pip", "install", "--no-index", "--no-deps", "--no-build-isolation", "--no-cache-dir"]
     run(*pip, "--target", libraries, requirement, env=os.environ | environment)
     Path(libraries, "borrowed.pth").write_text(sysconfig.get_path("purelib"))
-    activated = {name: value for name, value in os.environ.items() if not name.startswith(("PYSPARK", "PYTHON"))}
+    activated = {
+        name: value for name, value in os.environ.items() if not name.startswith(("PYSPARK", "PYTHON", "SPARK"))
+    }
     activated |= {"PATH": f"{home / 'bin'}{os.pathsep}{os.environ['PATH']}", "SPARK_LOCAL_IP": "127.0.0.1"}
     return run(home / "bin/python", "-c", JOB, topic.kafka.bootstrap_servers, topic.name, cwd=home, env=activated)
 

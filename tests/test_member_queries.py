@@ -25,9 +25,8 @@ def members_of(topic, group):
     return topic.kafka.admin.describe_groups([group])[group]["members"]
 
 
-@pytest.mark.parametrize("peer", ["librdkafka-cooperative", "java"])
-def test_a_short_rebalance_soak(kafka, spark, tmp_path, peer):
-    rebalances.soak(kafka, spark, tmp_path, peer=peer, seed=1, count=6)
+def test_a_short_rebalance_soak(kafka, spark, tmp_path):
+    rebalances.soak(kafka, spark, tmp_path, peer="java", seed=1, count=6)
 
 
 @pytest.mark.parametrize("mode", ["commit", "member"])

@@ -41,15 +41,16 @@ class Mailbox:
 
 
 def request_drain(token: str, seconds: float) -> str | None:
-    """The worker's end. Returns the runner's answer, which is empty if all went well, or None if there was none."""
+    """The worker's end. Returns the runner's answer, which is empty if all went well, or None if there is none yet."""
     directory = _directory(token)
     directory.mkdir(mode=0o700, exist_ok=True)
-    try:
-        give_up_at = time.monotonic() + seconds
-        while time.monotonic() < give_up_at:
-            with suppress(FileNotFoundError):
-                return (directory / "answer").read_text(encoding="utf-8")
-            time.sleep(_POLL_SECONDS)
-        return None
-    finally:
-        shutil.rmtree(directory, ignore_errors=True)
+    give_up_at = time.monotonic() + seconds
+    while time.monotonic() < give_up_at:
+        with suppress(FileNotFoundError):
+            return (directory / "answer").read_text(encoding="utf-8")
+        time.sleep(_POLL_SECONDS)
+    return None
+
+
+def withdraw(token: str) -> None:
+    shutil.rmtree(_directory(token), ignore_errors=True)

@@ -1,69 +1,26 @@
 """Decompression of a record batch's body, within a limit."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
+import cramjam
 import pyarrow as pa
 
 from .undecodable import Undecodable, corrupt
 
-_NAMES = {1: "gzip", 2: "snappy", 3: "lz4", 4: "zstd"}
 _XERIAL_MAGIC = b"\x82SNAPPY\x00"
 _XERIAL_HEADER = 16  # The magic and two version numbers, which some writers byte-swap.
+_FIRST_BUFFER_BYTES = 1 << 20
+# cramjam has one exception for all failures. This is its text when the output does not fit.
+_NO_ROOM = "failed to write whole buffer"
 
 
-class _TooLarge(Exception):
-    pass
-
-
-class Decompressor:
-    """A result is valid until the next call, because one buffer is reused."""
-
-    def __init__(self, limit: int) -> None:
-        self._limit = limit
-        self._buffer = memoryview(b"")
-
-    def __call__(self, codec: int, packed: memoryview, offset: int) -> memoryview:
-        name = _NAMES.get(codec)
-        if name is None:
-            raise Undecodable(offset, f"its batch is compressed with codec {codec}, which Kafka does not define")
-        try:
-            return self._snappy(packed) if name == "snappy" else self._stream(name, packed)
-        except _TooLarge:
-            raise Undecodable(
-                offset,
-                f"its batch decompresses to more than {self._limit} bytes. If that is intended, "
-                "raise maxRecordBatchBytes",
-            ) from None
-        except (OSError, ValueError) as error:
-            raise corrupt(offset, f"its {name} data is invalid: {error}") from None
-
-    def _stream(self, name: str, packed: memoryview) -> memoryview:
-        # These formats need not state their size, so read until the buffer is left with room to spare.
-        stream = pa.CompressedInputStream(pa.BufferReader(packed), name)
-        size = 0
-        while size == len(self._buffer) or size == 0:
-            if size == len(self._buffer):
-                self._grow(size)
-            count = stream.readinto(self._buffer[size:])
-            size += count
-            if size > self._limit:
-                raise _TooLarge
-            if count == 0:
-                break
-        return self._buffer[:size]
-
-    def _grow(self, used: int) -> None:
-        size = min(max(4 * used, 1 << 20), self._limit + 1)
-        larger = memoryview(pa.allocate_buffer(size)).cast("B")
-        larger[:used] = self._buffer[:used]
-        self._buffer = larger
-
-    def _snappy(self, packed: memoryview) -> memoryview:
-        blocks = [(block, _snappy_size(block)) for block in _snappy_blocks(packed)]
-        if sum(size for _, size in blocks) > self._limit:
-            raise _TooLarge
-        codec = pa.Codec("snappy")
-        return memoryview(b"".join(codec.decompress(block, size, asbytes=True) for block, size in blocks))
+def _snappy_into(packed: memoryview, output: memoryview) -> int:
+    size = 0
+    for block in _snappy_blocks(packed):
+        if cramjam.snappy.decompress_raw_len(block) > len(output) - size:
+            raise cramjam.DecompressionError(_NO_ROOM)
+        size += cramjam.snappy.decompress_raw_into(block, output[size:])
+    return size
 
 
 def _snappy_blocks(packed: memoryview) -> Iterator[memoryview]:
@@ -75,15 +32,45 @@ def _snappy_blocks(packed: memoryview) -> Iterator[memoryview]:
     while rest:
         end = 4 + int.from_bytes(rest[:4])
         if end > len(rest):
-            raise ValueError("a block is cut short")
+            raise cramjam.DecompressionError("a block is cut short")
         yield rest[4:end]
         rest = rest[end:]
 
 
-def _snappy_size(block: memoryview) -> int:
-    size = 0
-    for index, byte in enumerate(block[:5]):
-        size |= (byte & 0x7F) << (7 * index)
-        if byte < 0x80:
-            return size
-    raise ValueError("a block has no length")
+# pyarrow has these codecs too, but without a known size it takes twice as long on lz4 and zstd.
+_CODECS: dict[int, tuple[str, Callable[[memoryview, memoryview], int]]] = {
+    1: ("gzip", cramjam.gzip.decompress_into),
+    2: ("snappy", _snappy_into),
+    3: ("lz4", cramjam.lz4.decompress_into),
+    4: ("zstd", cramjam.zstd.decompress_into),
+}
+
+
+class Decompressor:
+    """A result is valid until the next call, because one buffer is reused."""
+
+    def __init__(self, limit: int) -> None:
+        self._limit = limit
+        self._allocate(_FIRST_BUFFER_BYTES)
+
+    def __call__(self, codec: int, packed: memoryview, offset: int) -> memoryview:
+        if codec not in _CODECS:
+            raise Undecodable(offset, f"its batch is compressed with codec {codec}, which Kafka does not define")
+        name, decompress_into = _CODECS[codec]
+        # These formats need not state their size, so a batch that does not fit is started again with more room.
+        while True:
+            try:
+                return self._buffer[: decompress_into(packed, self._buffer)]
+            except cramjam.DecompressionError as error:
+                if _NO_ROOM not in str(error):
+                    raise corrupt(offset, f"its {name} data is invalid: {error}") from None
+            if len(self._buffer) == self._limit:
+                raise Undecodable(
+                    offset,
+                    f"its batch decompresses to more than {self._limit} bytes. If that is intended, "
+                    "raise maxRecordBatchBytes",
+                )
+            self._allocate(4 * len(self._buffer))
+
+    def _allocate(self, size: int) -> None:
+        self._buffer = memoryview(pa.allocate_buffer(min(size, self._limit))).cast("B")

@@ -29,13 +29,13 @@ def _column(rows: Rows, name: str) -> pa.Array:
         case "offset":
             return _array(pa.int64(), count, None, rows.offsets[:count])
         case "timestamp":
-            return _array(pa.timestamp("us", "UTC"), count, rows.timestamps_valid, rows.timestamps[:count])
+            return _array(pa.timestamp("us", "UTC"), count, rows.timestamps_valid.bits, rows.timestamps[:count])
         case "timestampType":
             return _array(pa.int32(), count, None, rows.timestamp_types[:count])
         case "headers":
             fields = [_header_keys(rows.header_keys), _binaries(pa.binary(), rows.header_values)]
             entries = pa.StructArray.from_arrays(fields, fields=list(_HEADER))
-            return _array(_HEADERS, count, rows.headers_valid, rows.header_offsets[: count + 1], child=entries)
+            return _array(_HEADERS, count, rows.headers_valid.bits, rows.header_offsets[: count + 1], child=entries)
     raise KeyError(name)
 
 
@@ -50,7 +50,7 @@ def _header_keys(column: Binaries) -> pa.Array:
 
 
 def _binaries(kind: pa.DataType, column: Binaries) -> pa.Array:
-    return _array(kind, column.count, column.valid, column.offsets[: column.count + 1], column.data[: column.used])
+    return _array(kind, column.count, column.valid.bits, column.offsets[: column.count + 1], column.data[: column.used])
 
 
 def _array(kind: pa.DataType, count: int, *views: memoryview | None, child: pa.Array | None = None) -> pa.Array:

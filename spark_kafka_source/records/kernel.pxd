@@ -12,12 +12,6 @@ cdef int DONE, FULL, BROKEN, OVERFLOW
 @cython.locals(value=int64_t, index=int64_t)
 cdef int64_t _integer(const uint8_t[::1] data, int64_t at, int64_t size) noexcept nogil
 
-cdef inline void _copy(
-    uint8_t[::1] target, int64_t at, const uint8_t[::1] source, int64_t start, int64_t size
-) noexcept nogil
-
-cdef inline void _mark(uint8_t[::1] bitmap, int64_t index, bint valid) noexcept nogil
-
 @cython.locals(
     at=int64_t, largest=int64_t, following=int64_t, first=int64_t, base=int64_t, size=int64_t,
     last_delta=int64_t,
@@ -26,13 +20,27 @@ cpdef tuple scan(const uint8_t[::1] data, int64_t start, int64_t end, int64_t hi
 
 
 @cython.final
+cdef class Source:
+    cdef const uint8_t[::1] view
+
+
+@cython.final
+cdef class Validity:
+    cdef readonly uint8_t[::1] bits
+
+    @cython.locals(earlier=uint8_t)
+    cdef inline void mark(self, int64_t index, bint valid) noexcept nogil
+
+
+@cython.final
 cdef class Binaries:
     cdef bint wanted
-    cdef readonly uint8_t[::1] valid, data
+    cdef readonly Validity valid
+    cdef readonly uint8_t[::1] data
     cdef readonly int32_t[::1] offsets
     cdef readonly int64_t count, used
 
-    cdef inline void append(self, const uint8_t[::1] source, int64_t end, int64_t size) noexcept nogil
+    cdef inline void append(self, Source source, int64_t end, int64_t size) noexcept nogil
 
 
 @cython.final
@@ -41,14 +49,16 @@ cdef class Rows:
     cdef readonly Binaries keys, values, topics, header_keys, header_values
     cdef readonly int32_t[::1] partitions, timestamp_types, header_offsets
     cdef readonly int64_t[::1] offsets, timestamps
-    cdef readonly uint8_t[::1] timestamps_valid, headers_valid
+    cdef readonly Validity timestamps_valid, headers_valid
 
 
 @cython.final
 cdef class Reader:
-    cdef object source, decompress, aborted
+    cdef object fetched, decompress, aborted
     cdef set aborting
-    cdef const uint8_t[::1] data, topic, body
+    cdef const uint8_t[::1] data
+    cdef Source topic, body
+    cdef int64_t topic_size
     cdef int32_t partition
     cdef int64_t start, end, next_batch, at, limit, body_end, left, base, delta, last_delta, base_timestamp
     cdef readonly int64_t needed

@@ -65,20 +65,6 @@ def _integer(data: memoryview, at: int, size: int) -> int:
     return value
 
 
-def _copy(target: memoryview, at: int, source: memoryview, start: int, size: int) -> None:
-    if cython.compiled:
-        memcpy(cython.address(target[at]), cython.address(source[start]), size)  # type: ignore[name-defined]  # noqa: F821
-    else:
-        target[at : at + size] = source[start : start + size]
-
-
-def _mark(bitmap: memoryview, index: int, valid: bool) -> None:
-    if index & 7 == 0:
-        bitmap[index >> 3] = 0
-    if valid:
-        bitmap[index >> 3] |= 1 << (index & 7)
-
-
 def _allocate(count: int, code: Any) -> Any:
     # Arrow's pool neither zeroes nor touches the memory, so unused capacity costs nothing.
     width = {"B": 1, "i": 4, "q": 8}[code]
@@ -121,25 +107,46 @@ def scan(data: memoryview, start: int, end: int, high_watermark: int) -> tuple[i
     return at, largest, first, max(start, following)
 
 
+class Source:
+    """Bytes to copy from. Compiled, a view is a 200-byte struct, too dear to pass for every field; this is a pointer."""
+
+    def __init__(self, view: memoryview) -> None:
+        self.view = view
+
+
+class Validity:
+    """Arrow's bitmap of the values that are not null."""
+
+    def __init__(self, capacity: int) -> None:
+        self.bits = _allocate(capacity // 8, "B")
+
+    def mark(self, index: int, valid: bool) -> None:
+        earlier = self.bits[index >> 3] if index & 7 else 0
+        self.bits[index >> 3] = earlier | valid << (index & 7)
+
+
 class Binaries:
     """A binary or string column being filled, in Arrow's layout. An unwanted one stays empty."""
 
     def __init__(self, wanted: bool, capacity: int, size: int) -> None:
         self.wanted = wanted
-        self.valid = _allocate(capacity // 8 if wanted else 0, "B")
+        self.valid = Validity(capacity if wanted else 0)
         self.offsets = _allocate(capacity if wanted else 0, "i")
         self.data = _allocate(size if wanted else 0, "B")
         self.offsets[0] = 0
         self.count = 0
         self.used = 0
 
-    def append(self, source: memoryview, end: int, size: int) -> None:
+    def append(self, source: Source, end: int, size: int) -> None:
         """Add the `size` bytes before `end`, or a null if `size` is -1."""
         if not self.wanted:
             return
-        _mark(self.valid, self.count, size >= 0)
+        self.valid.mark(self.count, size >= 0)
         if size > 0:
-            _copy(self.data, self.used, source, end - size, size)
+            if cython.compiled:
+                memcpy(cython.address(self.data[self.used]), cython.address(source.view[end - size]), size)  # type: ignore[name-defined]  # noqa: F821
+            else:
+                self.data[self.used : self.used + size] = source.view[end - size : end]
             self.used += size
         self.count += 1
         self.offsets[self.count] = self.used
@@ -158,12 +165,12 @@ class Rows:
         self.partitions = _allocate(capacity, "i")
         self.offsets = _allocate(capacity, "q")
         self.timestamps = _allocate(capacity, "q")
-        self.timestamps_valid = _allocate(capacity // 8, "B")
+        self.timestamps_valid = Validity(capacity)
         self.timestamp_types = _allocate(capacity, "i")
         # A header takes at least two bytes on the wire.
         self.header_keys = Binaries("headers" in columns, size // 2, size)
         self.header_values = Binaries("headers" in columns, size // 2, size)
-        self.headers_valid = _allocate(capacity // 8, "B")
+        self.headers_valid = Validity(capacity)
         self.header_offsets = _allocate(capacity, "i")
         self.header_offsets[0] = 0
 
@@ -186,9 +193,10 @@ class Reader:
         check_crcs: bool,
         null_timestamps: bool,
     ) -> None:
-        self.source = data
+        self.fetched = data  # As a Python object, for slices that go to libraries.
         self.data = data
-        self.topic = memoryview(topic)
+        self.topic = Source(memoryview(topic))
+        self.topic_size = len(topic)
         self.partition = partition
         self.start = start
         self.end = end
@@ -201,7 +209,7 @@ class Reader:
         self.needed = 0  # The bytes of the record that did not fit.
 
         # The open batch. Its records are body[at:body_end], and no read passes `limit`.
-        self.body = data
+        self.body = Source(data)
         self.at = self.limit = self.body_end = self.left = 0
         self.base = self.delta = self.last_delta = self.base_timestamp = 0
         self.append_time = self.broken = False
@@ -231,7 +239,7 @@ class Reader:
         self.next_batch = head + PREFIX + _integer(self.data, head + LENGTH, 4)
         self.base = _integer(self.data, head, 8)
         if self.check_crcs:
-            computed = google_crc32c.value(self.source[head + ATTRIBUTES : self.next_batch])
+            computed = google_crc32c.value(self.fetched[head + ATTRIBUTES : self.next_batch])
             if computed != _integer(self.data, head + CRC, 4) & 0xFFFFFFFF:
                 raise corrupt(self.base, "its CRC does not match")
 
@@ -250,11 +258,11 @@ class Reader:
             return
 
         if attributes & CODEC_BITS:
-            packed = self.source[head + HEADER : self.next_batch]
-            self.body = self.decompress(attributes & CODEC_BITS, packed, self.base)
-            self.at, self.body_end = 0, len(self.body)
+            packed = self.fetched[head + HEADER : self.next_batch]
+            self.body.view = self.decompress(attributes & CODEC_BITS, packed, self.base)
+            self.at, self.body_end = 0, len(self.body.view)
         else:
-            self.body = self.data
+            self.body.view = self.data
             self.at, self.body_end = head + HEADER, self.next_batch
         self.delta = -1
         if control:
@@ -273,7 +281,7 @@ class Reader:
         size = self._field()  # The key: a version and a type, of two bytes each.
         if self.broken or size < 4:
             raise corrupt(self.base, "its transaction marker is unreadable")
-        return _integer(self.body, self.at - size + 2, 2) == 0
+        return _integer(self.body.view, self.at - size + 2, 2) == 0
 
     def _copy_records(self, rows: Rows) -> int:
         while self.left > 0:
@@ -288,7 +296,7 @@ class Reader:
                 self.left = 0
                 return DONE
             if offset >= self.start:
-                self.needed = self.limit - begin + len(self.topic)
+                self.needed = self.limit - begin + self.topic_size
                 if rows.count == rows.capacity or self.needed > rows.room:
                     self.at = begin
                     return FULL
@@ -312,7 +320,7 @@ class Reader:
             millis += delta
             fits = -MAX_MILLIS <= millis <= MAX_MILLIS
         rows.timestamps[rows.count] = millis * 1000 if fits else 0
-        _mark(rows.timestamps_valid, rows.count, fits)
+        rows.timestamps_valid.mark(rows.count, fits)
         rows.timestamp_types[rows.count] = self.append_time
         return fits
 
@@ -323,7 +331,7 @@ class Reader:
         rows.values.append(self.body, self.at, size)
         headers = self._varint()
         self.broken |= headers < 0
-        _mark(rows.headers_valid, rows.count, headers > 0)
+        rows.headers_valid.mark(rows.count, headers > 0)
         while headers > 0 and not self.broken:
             size = self._field()
             self.broken |= size < 0
@@ -331,7 +339,7 @@ class Reader:
             size = self._field()
             rows.header_values.append(self.body, self.at, size)
             headers -= 1
-        rows.topics.append(self.topic, len(self.topic), len(self.topic))
+        rows.topics.append(self.topic, self.topic_size, self.topic_size)
         rows.partitions[rows.count] = self.partition
         rows.offsets[rows.count] = offset
         rows.count += 1
@@ -361,7 +369,7 @@ class Reader:
     def _varint(self) -> int:
         raw = shift = 0
         while self.at < self.limit:
-            byte = self.body[self.at]
+            byte = self.body.view[self.at]
             self.at += 1
             if shift == 63 and byte > 1:
                 break

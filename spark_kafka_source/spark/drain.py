@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 from pyspark.sql import SparkSession
 from pyspark.sql.types import StringType, StructField, StructType
 
-from ..driver.mailbox import request_drain
+from ..driver.mailbox import request_drain, withdraw
 from ..errors import ClusterError, ZKafkaError
 from ..plan.offsets import run_tokens
 
@@ -19,6 +19,7 @@ if TYPE_CHECKING:
 
 REQUEST_OPTION = "zkafka.internal.drain"
 _POLL_SECONDS = 0.1
+_SLICE_SECONDS = 2.0  # How soon a query that fails meanwhile is noticed.
 
 
 def drain(query: StreamingQuery, timeout: float = 300.0, spark: SparkSession | None = None) -> None:
@@ -28,38 +29,55 @@ def drain(query: StreamingQuery, timeout: float = 300.0, spark: SparkSession | N
     it is not the active one. A query that has ended is left alone, or its error raised.
     """
     give_up_at = time.monotonic() + timeout
-    while query.lastProgress is None:
-        if query.awaitTermination(_POLL_SECONDS):  # type: ignore[arg-type]
-            return
-        if time.monotonic() > give_up_at:
-            raise _timed_out(timeout)
-    sources = json.loads(query.lastProgress.json)["sources"]
+
+    def remaining() -> float:
+        """Zero if the query has ended."""
+        if not query.isActive:
+            query.awaitTermination()
+            return 0.0
+        if time.monotonic() >= give_up_at:
+            raise ZKafkaError(
+                f"The query did not drain within {timeout:g} s, and has not been stopped. It may have left its group "
+                "and be reading nothing, so call drain again, with a timeout that covers a batch and the trigger's "
+                "interval, or call query.stop()."
+            )
+        return max(give_up_at - time.monotonic(), 0.001)
+
+    while remaining() and query.lastProgress is None:
+        time.sleep(_POLL_SECONDS)
+    if not remaining() or (progress := query.lastProgress) is None:
+        return
+    sources = json.loads(progress.json)["sources"]
     tokens = [token for source in sources for token in run_tokens(source.get("latestOffset"))]
     if not tokens:
         raise ZKafkaError('This query does not read from format("zkafka"). Stop it with query.stop().')
+    session = spark or SparkSession.active()
     failures = []
     for token in tokens:
-        request = {"token": token, "seconds": max(0.0, give_up_at - time.monotonic())}
-        reader = (spark or SparkSession.active()).read.format("zkafka").option(REQUEST_OPTION, json.dumps(request))
-        failure = reader.load().schema[0].metadata.get("failure")
-        if failure is None:
-            raise _timed_out(timeout)
-        failures.append(failure)
+        answer = None
+        try:
+            while answer is None and (seconds := remaining()):
+                answer = _ask(session, token, min(seconds, _SLICE_SECONDS))
+        finally:
+            _ask(session, token, None)
+        failures += [answer] if answer else []
     query.stop()
-    if any(failures):
+    if failures:
         raise ClusterError(f"The query has stopped, but its last batch is not committed. {' '.join(failures)}")
+
+
+def _ask(spark: SparkSession, token: str, seconds: float | None) -> str | None:
+    """Request a drain and wait this long for the answer, or with None withdraw the request."""
+    schema = spark.read.format("zkafka").option(REQUEST_OPTION, json.dumps([token, seconds])).load().schema
+    return schema[0].metadata.get("answer")
 
 
 def serve(options: Mapping[str, str]) -> StructType:
     """Runs in a worker on the driver's host. A schema is all that it can return, so the answer goes in one."""
-    request = json.loads(options[REQUEST_OPTION])
-    failure = request_drain(request["token"], request["seconds"])
-    return StructType([StructField("drained", StringType(), metadata={} if failure is None else {"failure": failure})])
-
-
-def _timed_out(timeout: float) -> ZKafkaError:
-    return ZKafkaError(
-        f"The query did not drain within {timeout:g} s, and has not been stopped. It may have left its group and be "
-        "reading nothing, so call drain again, with a timeout that covers a batch and the trigger's interval, "
-        "or call query.stop()."
-    )
+    token, seconds = json.loads(options[REQUEST_OPTION])
+    metadata = {}
+    if seconds is None:
+        withdraw(token)
+    elif (answer := request_drain(token, seconds)) is not None:
+        metadata["answer"] = answer
+    return StructType([StructField("drained", StringType(), metadata=metadata)])

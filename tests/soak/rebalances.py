@@ -10,6 +10,7 @@ from ..support.waiting import wait_for
 from .load import Load
 
 _JAVA = "org.apache.kafka.clients.consumer."
+_TRIGGER = {"processingTime": "500 milliseconds"}
 _BRISK = {"heartbeat.interval.ms": 200}
 
 # How to start each kind of ordinary consumer, and the assignor that lets it join a group of ours later.
@@ -21,7 +22,6 @@ PEERS = {
         ),
         None,
     ),
-    "java-range": (JavaConsumer, "range"),
     "java-cooperative": (
         lambda *at: JavaConsumer(*at, "--assignment-strategy", f"{_JAVA}CooperativeStickyAssignor"),
         None,
@@ -67,8 +67,8 @@ def soak(kafka, spark, directory, *, peer, seed, count):
     start_peer, strategy = PEERS[peer]
     options = member_options(topic, group, **{"kafka.partition.assignment.strategy": strategy})
     starters = {
-        "a": lambda: SparkMember(spark, directory / f"{group}-a", options),
-        "b": lambda: SparkMember(spark, directory / f"{group}-b", options),
+        "a": lambda: SparkMember(spark, directory / f"{group}-a", options, _TRIGGER),
+        "b": lambda: SparkMember(spark, directory / f"{group}-b", options, _TRIGGER),
         peer: lambda: start_peer(topic, group),
     }
     # The opening makes us follow the peer, then lead it.

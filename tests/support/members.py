@@ -8,7 +8,7 @@ from contextlib import suppress
 import confluent_kafka
 
 from spark_kafka_source import drain
-from spark_kafka_source.driver.mailbox import request_drain
+from spark_kafka_source.driver.mailbox import request_drain, withdraw
 from spark_kafka_source.plan.offsets import from_json, run_tokens
 from spark_kafka_source.testing import jars
 
@@ -77,6 +77,7 @@ class EngineMember(Threaded):
         if not self._closing.is_set() and not self.error:
             [token] = run_tokens(self.engine.planner.progress())
             assert request_drain(token, 60) == ""
+            withdraw(token)
         try:
             super().close()
         finally:

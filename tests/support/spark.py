@@ -18,8 +18,19 @@ def builtin_jars():
     return [str(jar) for jar in resolved.iterdir() if "kafka" in jar.name or "pool2" in jar.name]
 
 
+def home_without_zip():
+    """Workers import PySpark from a zip, and compile it anew for every query. Without the zip they use site-packages."""
+    home = Path(sys.prefix, "spark-home")
+    if not home.exists():
+        home.mkdir()
+        for name in "bin", "jars":
+            (home / name).symlink_to(Path(pyspark.__file__).parent / name)
+    return str(home)
+
+
 def start_spark(master="local[2]", java_options="", conf=None):
     os.environ.update(PYSPARK_PYTHON=sys.executable, SPARK_LOCAL_IP="127.0.0.1", SPARK_SCALA_VERSION="2.13")
+    os.environ["SPARK_HOME"] = home_without_zip()
     quiet = f"-Dlog4j2.configurationFile={(ROOT / 'conf/quiet.properties').as_uri()}"
     settings = {
         "spark.ui.enabled": "false",
