@@ -108,7 +108,7 @@ def scan(data: memoryview, start: int, end: int, high_watermark: int) -> tuple[i
 
 
 class Source:
-    """Bytes to copy from. Compiled, a view is a 200-byte struct, too dear to pass for every field; this is a pointer."""
+    """Bytes to copy from. Compiled, a view is a 200-byte struct, too dear to pass for every field."""
 
     def __init__(self, view: memoryview) -> None:
         self.view = view

@@ -19,7 +19,7 @@ def builtin_jars():
 
 
 def home_without_zip():
-    """Workers import PySpark from a zip, and compile it anew for every query. Without the zip they use site-packages."""
+    """Workers compile PySpark anew from a zip for every query. Without the zip they use site-packages."""
     home = Path(sys.prefix, "spark-home")
     if not home.exists():
         home.mkdir()
