@@ -32,18 +32,18 @@ def test_an_exact_share_adds_up_and_starves_nobody(sizes, data):
     st.sampled_from([(100, 1000), (1000, 100), (10, 10_000), (0, 500)]), st.integers(0, 200_000) | st.integers(0, 9999)
 )
 def test_the_cap_holds_wherever_the_record_size_changes(widths, change):
-    count = offsets_within(CAP, 10**6, lambda depth: widths[depth >= change])
+    count = offsets_within(CAP, 10**6, lambda depth, width: widths[depth >= change])
     size = min(count, change) * widths[0] + max(0, count - change) * widths[1]
     assert size < 1.25 * CAP
     assert size > 0.75 * CAP or max(widths) > 10 * min(widths)
 
 
-def test_a_steady_topic_takes_two_samples_and_a_huge_record_still_passes():
+def test_a_steady_topic_takes_three_samples_and_a_huge_record_still_passes():
     depths = []
-    assert offsets_within(CAP, 10**9, lambda depth: depths.append(depth) or 100) == 10_000
-    assert depths == [0, 10_000]
-    assert offsets_within(CAP, 10**9, lambda depth: 5 * CAP) == 1
-    assert offsets_within(CAP, 7, lambda depth: 100) == 7
+    assert offsets_within(CAP, 10**9, lambda depth, width: depths.append(depth) or 100) == 10_000
+    assert depths == [0, 10_000, 5000]
+    assert offsets_within(CAP, 10**9, lambda depth, width: 5 * CAP) == 1
+    assert offsets_within(CAP, 7, lambda depth, width: 100) == 7
 
 
 def batch_bytes(run):
@@ -65,6 +65,15 @@ def test_batches_are_near_the_cap_from_the_first_on_and_through_tenfold_changes(
     sizes = batch_bytes(engine(topic, maxBytesPerTrigger=2 * CAP))
     assert len(sizes) >= 7
     assert all(0.75 < size / (2 * CAP) < 1.25 for size in sizes), sizes
+
+
+def test_a_steady_mix_of_small_and_rare_huge_records(topic, engine):
+    rng, producer = random.Random(1), topic.producer(**{"batch.size": 16_384})
+    for _ in range(60_000):
+        producer.produce(topic.name, bytes(50_000 if rng.random() < 0.01 else 100))
+    assert producer.flush(60) == 0
+    sizes = batch_bytes(engine(topic, maxBytesPerTrigger=4 * CAP))
+    assert all(0.75 < size / (4 * CAP) < 1.25 for size in sizes), sizes
 
 
 def test_many_partitions_and_topics_of_unlike_records(kafka, engine):
@@ -141,7 +150,7 @@ def test_a_change_in_mid_batch_is_not_taken_for_a_floor():
     assert settled(simulation.run(20))
 
 
-@pytest.mark.parametrize("noise", [0.03, 0.2])
+@pytest.mark.parametrize("noise", [0.03, 0.2, 0.45])
 @pytest.mark.parametrize(("fixed", "interval"), [(10, 0), (12, 0), (30, 0), (0.5, 11), (0.5, 30), (0.5, 60)])
 def test_overheads_above_the_target_do_not_shrink_batches_to_nothing(fixed, interval, noise):
     for seed in range(10):
@@ -149,7 +158,14 @@ def test_overheads_above_the_target_do_not_shrink_batches_to_nothing(fixed, inte
         times = simulation.run(300)
         # The sink is kept busy for a tenth of the time or more, and the batches do not run away either.
         assert sum(simulation.sizes[20:]) * 1e-3 > 0.1 * sum(times[20:])
-        assert max(times) < 3 * max(fixed, interval)
+        assert max(times) < 3 * (1 + noise) ** 2 * max(fixed, interval)
+
+
+def test_it_recovers_from_a_very_slow_start():
+    pacer = Pacer(0.5)
+    for seconds in [30, 10, *[None] * 60]:
+        pacer.observe(pacer.size, seconds or 1.5 + 1e-4 * pacer.size, caught_up=False)
+    assert pacer.size > 500
 
 
 def test_idleness_and_trickles_leave_the_size_alone():

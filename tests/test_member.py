@@ -6,6 +6,8 @@ from contextlib import ExitStack, closing
 import pytest
 
 from spark_kafka_source import CheckpointError, DataLossError, OptionError
+from spark_kafka_source.driver.mailbox import request_drain, withdraw
+from spark_kafka_source.plan.offsets import run_tokens
 
 from .soak.load import Load
 from .soak.rebalances import assert_exactly_once, await_balance
@@ -33,9 +35,9 @@ def join(topic, group, proxy):
 
 
 @pytest.fixture
-def manual(topic, group, engine):
+def manual(topic, group, proxy, engine):
     """A member whose every batch the test plans and finishes."""
-    return lambda **options: engine(topic, **{"startingOffsets": None} | member_options(topic, group, **options))
+    return lambda **options: engine(topic, **{"startingOffsets": None} | member_options(topic, group) | options)
 
 
 def members_of(topic, group):
@@ -102,6 +104,7 @@ def test_partitions_that_stay_keep_flowing_while_a_rebalance_waits(topic, group,
     wait_for(lambda: topic.kafka.admin.describe_groups([group])[group]["group_state"] == "PreparingRebalance")
     topic.write(1, 1, 1, 1)
     wait_for(lambda: len(first.values) == 2)
+    wait_for(lambda: all(topic.committed(group)[number] == 1 for _, number in first.owned()))
     assert not third.owned()
 
 
@@ -113,6 +116,53 @@ def test_the_fallback_is_committed_at_once_so_the_next_owner_skips_nothing(topic
     first.close()
     topic.write(1)
     assert manual(committedFallback="latest").batch() == [3]
+
+
+def test_a_partition_created_under_a_member_is_read_from_its_start_whatever_the_fallback(topic, join):
+    member = join(committedFallback="latest", **{"kafka.metadata.max.age.ms": 1500})
+    owns(member, 4)
+    topic.grow(5)
+    topic.write(0, 0, 0, 0, 2)
+    wait_for(lambda: member.values == [0, 1])
+
+
+def test_a_partition_created_during_available_now_waits_for_the_next_run(topic, group, manual):
+    run = manual(maxOffsetsPerTrigger=1).restart(available_now=True)
+    topic.write(2)
+    assert run.batch() == [0]
+    topic.grow(5)
+    topic.write(0, 0, 0, 0, 1)
+    wait_for(lambda: 4 in topic.committed(group))
+    assert [value for _ in range(4) for value in run.batch()] == [1]
+    assert run.restart(available_now=True).batch() == [2]
+
+
+def test_a_topic_that_returns_unchanged_in_shape_is_read_again(topic, manual):
+    options = {"subscribe": None, "subscribePattern": topic.name, "kafka.metadata.max.age.ms": "2s"}
+    run = manual(failOnDataLoss=False, **options)
+    run.batch()
+    topic.delete()
+    run.batch()
+    topic.kafka.create_topic(topic.name, 4)
+    topic.write(1)
+    assert wait_for(run.batch) == [0]
+
+
+def test_a_leave_that_cannot_commit_and_a_stop_in_mid_batch_name_the_offsets(topic, manual, proxy, warnings):
+    run = manual(maxRebalanceDuration="300ms", **{"kafka.bootstrap.servers": proxy.servers})
+    topic.write(2)
+    run.batch()
+    proxy.refused.add("OffsetCommit")
+    [token] = run_tokens(run.planner.progress())
+    request_drain(token, 0)
+    run.plan()
+    assert f"{topic.name}-0 [0, 2)" in request_drain(token, 1)
+    withdraw(token)
+    proxy.refused.clear()
+    topic.write(1)
+    run.restart().plan()
+    run.close()
+    assert f"stopped without drain: {topic.name}-0 [2, 3)" in warnings()
 
 
 def test_an_error_of_the_member_thread_is_raised_by_sparks_next_call(manual):

@@ -51,6 +51,15 @@ def test_drain_finishes_the_running_batch_and_commits_it(topic, group, stream, s
     drain(query)
 
 
+def test_drain_right_after_a_replay(topic, group, stream):
+    run = stream(topic.write(2), **{"kafka.group.id": group})
+    run.fail_at(0)
+    with pytest.raises(StreamingQueryException):
+        run.run()
+    drain(run.start())
+    assert (run.values, topic.committed(group)) == ([0, 1], {0: 2})
+
+
 def test_drain_refuses_a_query_of_another_source(spark, tmp_path):
     query = spark.readStream.format("rate").load().writeStream.format("noop").start(checkpointLocation=str(tmp_path))
     with pytest.raises(ZKafkaError, match="does not read from"):

@@ -3,7 +3,7 @@
 import io
 import socket
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
@@ -21,6 +21,8 @@ from .retry import Deadline, Transient
 _WAKE_SECONDS = 0.1
 _MAX_GREETING_BYTES = 1 << 20
 _TLS_RECORD_STARTS = (b"\x15\x03", b"\x16\x03")
+
+Meanwhile = Callable[[], None] | None
 
 
 class ReplyBuffer:
@@ -70,10 +72,11 @@ class Connection:
     def close(self) -> None:
         self._socket.close()
 
-    def call(self, request: Any, deadline: Deadline, timeout: float | None = None) -> Any:
-        """`timeout` replaces the request timeout, for requests that the broker answers late on purpose."""
+    def call(self, request: Any, deadline: Deadline, meanwhile: Meanwhile = None) -> Any:
+        """`meanwhile` marks a request that the broker answers late on purpose. It is called often during the wait,
+        which only `deadline` bounds, and must not use this connection's cluster."""
         self.send(request, deadline)
-        return self.receive(deadline, timeout)
+        return self.receive(deadline, meanwhile)
 
     def send(self, request: Any, deadline: Deadline) -> None:
         deadline.pause(max(0.0, self._throttled_until - time.monotonic()))
@@ -85,11 +88,12 @@ class Connection:
             self._socket.settimeout(max(deadline.within(self._settings.request_timeout).remaining(), 0.001))
             self._socket.sendall(request.encode(header=True, framed=True))
 
-    def receive(self, deadline: Deadline, timeout: float | None = None) -> Any:
-        deadline = deadline.within(timeout or self._settings.request_timeout)
+    def receive(self, deadline: Deadline, meanwhile: Meanwhile = None) -> Any:
+        if meanwhile is None:
+            deadline = deadline.within(self._settings.request_timeout)
         with self._closing_on_failure():
             self._socket.settimeout(_WAKE_SECONDS)
-            size = self._checked_size(bytes(self._read(4, deadline)))
+            size = self._checked_size(bytes(self._read(4, deadline, meanwhile)))
             reply = self._decode(self._read(size, deadline))
         self._awaited = None
         self._throttled_until = time.monotonic() + getattr(reply, "throttle_time_ms", 0) / 1000
@@ -119,7 +123,7 @@ class Connection:
             )
         return size
 
-    def _read(self, size: int, deadline: Deadline) -> memoryview:
+    def _read(self, size: int, deadline: Deadline, meanwhile: Meanwhile = None) -> memoryview:
         view = self._buffer.take(size)
         filled = 0
         while filled < size:
@@ -129,6 +133,8 @@ class Connection:
             except TimeoutError:
                 if expired:
                     raise
+                if meanwhile:
+                    meanwhile()
                 continue
             if count == 0:
                 raise Transient(f"{self._label} closed the connection")

@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Mapping, Sequence
+from functools import partial
 
 from ..client.cluster import Cluster
 from ..model import MAX_LONG, OffsetRange, TopicPartition
@@ -11,6 +12,7 @@ from ..plan.bytes import offsets_within
 from ..plan.pacing import Pacer
 
 _SAMPLED_PARTITIONS = 32
+_FEWEST_SAMPLED = 16
 
 
 class Backpressure:
@@ -36,7 +38,7 @@ class Backpressure:
                 self._backlog, self._limits.max_offsets or MAX_LONG, self._pacer.size if self._pacer else MAX_LONG
             )
             if self._limits.max_bytes:
-                count = offsets_within(self._limits.max_bytes, count, lambda depth: self._sample(backlogs, depth))
+                count = offsets_within(self._limits.max_bytes, count, partial(self._sample, backlogs))
             sizes = limits.share_exactly(sizes, count, self._turn)
             self._turn += count
         elif self._limits.max_offsets:
@@ -53,17 +55,16 @@ class Backpressure:
             self._pacer.observe(self._taken, seconds, caught_up=self._taken == self._backlog)
         self._began_at = None
 
-    def _sample(self, backlogs: Sequence[OffsetRange], depth: int) -> float:
+    def _sample(self, backlogs: Sequence[OffsetRange], depth: int, reach: int) -> float:
         from ..fetch.sample import bytes_per_offset  # Loads pyarrow, which the runner may not need otherwise.
 
         weights = limits.representatives({span.tp: span.size for span in backlogs}, _SAMPLED_PARTITIONS)
-        reach = depth or self._taken
         ranges = []
         for span in backlogs:
             if span.tp in weights:
-                start = min(span.start + span.size * depth // self._backlog, span.end - 1)
-                # Enough records to average over, but a small enough part of the batch to locate a change of size.
-                width = min(max(span.size * reach // self._backlog // 16, 16), 1000)
+                width = max(span.size * reach // self._backlog, _FEWEST_SAMPLED)
+                middle = span.start + span.size * depth // self._backlog
+                start = max(span.start, min(middle - width // 2, span.end - width))
                 ranges.append(span._replace(start=start, end=min(start + width, span.end)))
         found = bytes_per_offset(self._cluster, ranges, self._settings)
         # With no figure at all, a small batch is the safe one.

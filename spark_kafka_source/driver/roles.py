@@ -141,7 +141,8 @@ class Sharing:
             return self._member.view() == self._view
         if time.monotonic() - self._unsettled_since < self._group.max_rebalance:
             return False
-        if self._member.view().rebalancing:
+        view = self._member.view()
+        if view.rebalancing or view.paused:
             raise ClusterError(
                 f"The group '{self._group.id}' did not finish rebalancing within maxRebalanceDuration, so this run "
                 "may not have read its share. Look for a member that is stuck, or raise that option."

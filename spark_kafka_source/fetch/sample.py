@@ -12,8 +12,7 @@ from ..options.settings import Settings
 from ..records.decoder import Chunk, decode
 from .fetcher import Fetcher
 
-_PARTITION_BYTES = 128 << 10
-_ROUND_BYTES = 8 << 20
+_SAMPLE_BYTES = 2 << 20
 
 
 def bytes_per_offset(
@@ -23,7 +22,8 @@ def bytes_per_offset(
 
     Lost and corrupt records give no figure. They may lie beyond the batch, and the task that meets them will say so.
     """
-    sampling = replace(settings, fetch=replace(settings.fetch, max_partition_bytes=_PARTITION_BYTES, rack=""))
+    each = _SAMPLE_BYTES // max(len(ranges), 1)
+    sampling = replace(settings, fetch=replace(settings.fetch, max_partition_bytes=each, rack=""))
     decoding = replace(settings.decode, columns=("key", "value"))
     found: dict[TopicPartition, float] = {}
 
@@ -41,5 +41,5 @@ def bytes_per_offset(
     fetcher = Fetcher(cluster, ranges, sampling, measure, on_loss=lambda loss: None)
     with suppress(RecordError):
         while not fetcher.finished:
-            fetcher.advance(_ROUND_BYTES, Deadline(settings.fetch.timeout))
+            fetcher.advance(_SAMPLE_BYTES, Deadline(settings.fetch.timeout))
     return found

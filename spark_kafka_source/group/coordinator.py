@@ -9,6 +9,7 @@ from kafka.protocol.metadata import FindCoordinatorRequest
 
 from ..client import codes
 from ..client.cluster import Cluster
+from ..client.connection import Meanwhile
 from ..client.offsets import list_offsets
 from ..client.retry import Deadline, Transient
 from ..errors import OptionError
@@ -106,13 +107,13 @@ class Coordinator:
                 self.check(answer.error_code, topic.name)
         log.info("Committed %d partitions to group '%s'.", len(offsets), self.group)
 
-    def call(self, request: Any, deadline: Deadline, timeout: float | None = None) -> Any:
+    def call(self, request: Any, deadline: Deadline, via: Cluster | None = None, meanwhile: Meanwhile = None) -> Any:
         if self._address is None:
             found = self._cluster.ask_any(FindCoordinatorRequest(key=self.group, max_version=3), deadline)
             self.check(found.error_code)
             self._address = Address(found.host, found.port)
         try:
-            return self._cluster.connection(self._address, deadline).call(request, deadline, timeout)
+            return (via or self._cluster).connection(self._address, deadline).call(request, deadline, meanwhile)
         except Transient:
             self._address = None
             raise

@@ -8,6 +8,7 @@ import math
 import threading
 import time
 from collections.abc import Callable, Collection, Mapping, Sequence
+from contextlib import suppress
 from typing import NamedTuple
 
 from ..client.cluster import Cluster
@@ -15,7 +16,7 @@ from ..client.offsets import list_offsets
 from ..client.retry import Cancelled, Deadline, Transient
 from ..errors import ClusterError
 from ..logs import log
-from ..model import OffsetRange, Position, TopicPartition, listing
+from ..model import EARLIEST, OffsetRange, Position, TopicPartition, listing
 from ..options.settings import GroupSettings, Settings
 from .coordinator import Evicted, Rebalancing, fallback
 from .ownership import Ownership
@@ -51,6 +52,7 @@ class Member:
         self._leave_by: float | None = None
         self._keep_seat = False
         self._settled: bool | None = None  # None while nobody has asked.
+        self._unsaved: str | None = None  # Set when leaving gave up finished work that was not committed.
         self._woken = False
         self._ended = False
         self._error: BaseException | None = None
@@ -58,8 +60,8 @@ class Member:
 
         # The thread's own.
         self._cluster = Cluster(settings.client)
-        self._session = Session(self._cluster, group, settings.subscription)
-        self._joining = False  # From a join until its sync, commits and heartbeats would be refused.
+        self._session = Session(self._cluster, group, settings.subscription, self._while_joining)
+        self._joining = False  # From a join until its sync, when our generation is in doubt.
         self._hold_until: float | None = None
         self._heartbeat_at = self._metadata_at = self._synced_at = 0.0
         self._failing_since: dict[str, float] = {}
@@ -91,7 +93,9 @@ class Member:
         with self._lock:
             if self.view()[:2] != view[:2]:
                 return False
-            self._ownership.drop(gone)
+            if gone:
+                self._ownership.drop(gone)
+                self._request_rejoin()
             self._ownership.plan(ranges)
             return True
 
@@ -114,11 +118,12 @@ class Member:
         self._end(self._group.max_rebalance, keep_seat=False)
         with self._lock:
             self._raise_error()
+            self.commit_failure = self._unsaved
 
     def close(self) -> None:
         """The query is over, and a running batch with it. A static member keeps its seat for a quick restart."""
         with self._lock:
-            self._ownership.replay(())
+            self._warn_of(self._ownership.abandon(), "the query was stopped without drain")
         self._end(_STOP_SECONDS, keep_seat=self._group.instance_id is not None)
 
     def _end(self, seconds: float, *, keep_seat: bool) -> None:
@@ -152,6 +157,7 @@ class Member:
         try:
             self._resign("the query is leaving the group", keep_seat=self._keep_seat)
         finally:
+            self._session.close()
             self._cluster.close()
             with self._lock:
                 self._ended = True
@@ -176,7 +182,7 @@ class Member:
         elif leaving:
             return False
         elif self._rejoin:
-            self._joining = True
+            self._joining = self._session.cooperative or not self.view().positions
         else:
             self._try("find the starting offsets", self._acquire)
             self._try("watch the topics", self._watch_topics)
@@ -252,20 +258,11 @@ class Member:
     def _join(self) -> None:
         with self._lock:
             owned = self._ownership.positions().keys()
-            # The coordinator keeps a member alive while its join waits.
-            lease = self._lease_until
-            if lease > time.monotonic():
-                self._lease_until = time.monotonic() + self._group.max_poll_interval
-        try:
-            assigned = self._session.join(owned, self._deadline(), Deadline(math.inf, self._interrupt))
-        except BaseException as error:
-            with self._lock:
-                answered = isinstance(error, Rebalancing)
-                self._lease_until = time.monotonic() + self._group.session_timeout if answered else lease
-            raise
+        assigned = self._session.join(owned, self._deadline(), Deadline(math.inf, self._interrupt))
         self._synced_at = self._metadata_at = now = time.monotonic()
         self._heartbeat_at = now + self._group.heartbeat_interval
         with self._lock:
+            owned = self._ownership.positions().keys()
             self._lease_until = now + self._group.session_timeout
             self._ownership.revoke(owned - assigned)
             self._pending = assigned - owned
@@ -273,6 +270,13 @@ class Member:
             self._wake()
         self._failing_since.clear()
         log.info("Group '%s' assigned %s.", self._group.id, listing(sorted(assigned)) or "no partitions")
+
+    def _while_joining(self) -> None:
+        """The partitions that we keep go on flowing. A refusal here only means that the join's answer is near."""
+        if self.view().positions:
+            for action in self._commit, self._heartbeat:
+                with suppress(Transient, Evicted):
+                    action()
 
     def _acquire(self) -> None:
         pending = self._pending
@@ -286,7 +290,9 @@ class Member:
             known = {tp: offset for tp in ids if (offset := self._ownership.checkpointed(tp, ids[tp])) is not None}
         if fresh := ids.keys() - offsets.keys():
             offsets |= {tp: known[tp] for tp in fresh & known.keys()}
-            offsets |= list_offsets(self._cluster, fallback(self._group, fresh - known.keys()), deadline)
+            unread = fresh - known.keys()
+            created = {tp: EARLIEST for tp in unread if self._session.is_new(tp)}
+            offsets |= list_offsets(self._cluster, created | fallback(self._group, unread - created.keys()), deadline)
             # At once, or the next owner would resolve a later start and skip what lies between.
             self._session.commit({tp: Position(ids[tp], offsets[tp]) for tp in fresh}, deadline)
         if behind := [f"{tp} ({offsets[tp]} < {known[tp]})" for tp in sorted(known) if offsets[tp] < known[tp]]:
@@ -325,10 +331,16 @@ class Member:
                     self._settled = True
                     self._lock.notify_all()
 
-    def _drop(self, tps: Collection[TopicPartition], reason: str) -> None:
-        if at_risk := self._ownership.drop(tps):
+    def _warn_of(self, at_risk: Sequence[OffsetRange], reason: str) -> None:
+        if at_risk:
             offsets = listing(f"{span.tp} [{span.start}, {span.end})" for span in at_risk)
-            self._warn(f"These offsets may be read twice in group '{self._group.id}', because {reason}: {offsets}.")
+            text = f"These offsets may be read twice in group '{self._group.id}', because {reason}: {offsets}."
+            self._warn(text)
+            if self._leave_by is not None:
+                self._unsaved = text
+
+    def _drop(self, tps: Collection[TopicPartition], reason: str) -> None:
+        self._warn_of(self._ownership.drop(tps), reason)
         if tps:
             log.info("Gave up %s in group '%s'.", listing(sorted(tps)), self._group.id)
 

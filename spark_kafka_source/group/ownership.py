@@ -90,6 +90,11 @@ class Ownership:
         """An earlier run planned these. They belong to no tenure, but are worth waiting for."""
         self._running = {span.tp: span for span in ranges}
 
+    def abandon(self) -> list[OffsetRange]:
+        """The running batch will never be acknowledged. Returns its ranges."""
+        running, self._running = self._running, {}
+        return list(running.values())
+
     def finish(self, start: Mapping[TopicPartition, Position]) -> None:
         """Spark has finished every batch, and the last one ended at `start`."""
         self._running = {}

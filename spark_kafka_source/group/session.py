@@ -1,6 +1,6 @@
 """One member's side of Kafka's classic group protocol. Each method makes one try."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Callable, Collection, Mapping
 from typing import Any
 
 from kafka import errors
@@ -11,7 +11,7 @@ from ..client.cluster import Cluster, Topic
 from ..client.retry import Deadline
 from ..client.subscription import subscribed_topics
 from ..errors import OptionError
-from ..model import Position, TopicPartition
+from ..model import Position, TopicPartition, ids_differ
 from ..options.settings import GroupSettings, Subscription
 from . import assignors
 from .coordinator import Coordinator, Identity
@@ -22,7 +22,13 @@ _JOIN_GRACE = 5.0
 
 
 class Session:
-    def __init__(self, cluster: Cluster, group: GroupSettings, subscription: Subscription) -> None:
+    def __init__(
+        self, cluster: Cluster, group: GroupSettings, subscription: Subscription, meanwhile: Callable[[], None]
+    ) -> None:
+        """`meanwhile` is called while a join waits for the other members, and may commit and send heartbeats."""
+        self._meanwhile = meanwhile
+        # A broker answers a connection's requests in turn, so a waiting join needs one of its own.
+        self._waiting_room = Cluster(cluster.settings)
         self.coordinator = Coordinator(cluster, group.id)
         self.identity = Identity(instance_id=group.instance_id)
         self._cluster = cluster
@@ -30,6 +36,7 @@ class Session:
         self._subscription = subscription
         self._strategies = group.strategies or (assignors.COOPERATIVE,)
         self._subscribed: dict[str, Topic] = {}
+        self._first_subscribed: dict[str, Topic] | None = None
         self._led: dict[str, Topic] = {}  # The topics that we shared out as the leader.
         self._led_names: Collection[str] = ()
 
@@ -41,6 +48,8 @@ class Session:
     def join(self, owned: Collection[TopicPartition], deadline: Deadline, patience: Deadline) -> set[TopicPartition]:
         """Join and sync, and return our assignment. `patience` is for the wait for the other members."""
         self._subscribed = subscribed_topics(self._cluster, self._subscription, self._subscribed, deadline)
+        if self._first_subscribed is None:
+            self._first_subscribed = self._subscribed
         joined = self._send_join(owned, patience)
         self.identity = self.identity._replace(member_id=joined.member_id, generation=joined.generation_id)
         assignments = {}
@@ -63,6 +72,14 @@ class Session:
         synced = self._await(request, patience)
         self.coordinator.check(synced.error_code)
         return {tp for tp in assignors.assigned(synced.assignment) if tp.topic in self._subscribed}
+
+    def close(self) -> None:
+        self._waiting_room.close()
+
+    def is_new(self, tp: TopicPartition) -> bool:
+        """Whether the partition was created after we first joined."""
+        then, now = (self._first_subscribed or {}).get(tp.topic), self._cluster.topics.get(tp.topic)
+        return then is None or tp.partition not in then.leaders or (now is not None and ids_differ(then.id, now.id))
 
     def heartbeat(self, deadline: Deadline) -> None:
         self.coordinator.check(self.coordinator.call(HeartbeatRequest(**self._credentials()), deadline).error_code)
@@ -134,8 +151,8 @@ class Session:
         return reply
 
     def _await(self, request: Any, patience: Deadline) -> Any:
-        timeout = self._group.max_poll_interval + _JOIN_GRACE
-        return self.coordinator.call(request, patience.within(timeout), timeout)
+        deadline = patience.within(self._group.max_poll_interval + _JOIN_GRACE)
+        return self.coordinator.call(request, deadline, self._waiting_room, self._meanwhile)
 
     def _credentials(self) -> dict[str, object]:
         return {
@@ -146,5 +163,5 @@ class Session:
         }
 
 
-def _shape(topics: Mapping[str, Topic]) -> dict[str, int]:
-    return {name: len(topic.leaders) for name, topic in topics.items()}
+def _shape(topics: Mapping[str, Topic]) -> dict[str, object]:
+    return {name: (topic.id, len(topic.leaders)) for name, topic in topics.items()}

@@ -22,9 +22,9 @@ class Logs:
         for tp, end in self.ends.items():
             if ids_differ(self.ids.get(tp.topic), target.ids.get(tp.topic)):
                 ends[tp] = end
-            elif tp in target.ends:
+            elif tp in target.ends or tp in start.positions:
                 # Retention, or the partition's last owner, may have passed the target.
-                ends[tp] = min(end, max(target.ends[tp], self.firsts.get(tp, 0), start.positions.get(tp, 0)))
+                ends[tp] = min(end, max(target.ends.get(tp, 0), self.firsts.get(tp, 0), start.positions.get(tp, 0)))
         return Logs(self.ids, ends, self.firsts)
 
     def only(self, tps: Collection[TopicPartition]) -> "Logs":

@@ -70,6 +70,10 @@ def from_json(json: object) -> Checkpoint:
     return Checkpoint(positions, ids, origins, _MEMBER in members)
 
 
+def is_ours(json: object) -> bool:
+    return isinstance(json, dict) and all(map(_is_partition_map, json.values()))
+
+
 def _is_partition_map(value: object) -> bool:
     return isinstance(value, dict) and all(
         number.isdecimal() and type(offset) is int and offset >= 0 for number, offset in value.items()

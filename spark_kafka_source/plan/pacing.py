@@ -5,6 +5,7 @@ which no smaller batch can shorten. So when batches have shrunk to a quarter and
 taken for a floor, and the goal moves above it.
 """
 
+import math
 from typing import NamedTuple
 
 FIRST_SIZE = 2000
@@ -23,7 +24,7 @@ class Pacer:
         self.size = FIRST_SIZE
         self._target = target
         self._previous: _Batch | None = None
-        self._plateau: _Batch | None = None  # The largest of the recent batches that took about equally long.
+        self._recent: list[_Batch] = []
         self._floor = 0.0
         self._floor_age = 0
         self._warm = False
@@ -35,11 +36,13 @@ class Pacer:
             return  # The time of a trickle is all overhead.
         batch = _Batch(size, max(seconds, 0.001))
         self._floor_age += 1
-        self._floor = min(self._floor, batch.seconds) if self._floor_age < _FLOOR_LIFETIME else 0.0
+        if self._floor_age >= _FLOOR_LIFETIME or batch.seconds < self._floor / 2:
+            self._floor = 0.0
         if warm and (restored := self._find_floor(batch)):
             self.size = restored
         else:
-            self.size = max(1, round(size * self._factor(batch)))
+            factor = self._factor(batch)
+            self.size = math.ceil(size * factor) if factor > 1 else max(1, round(size * factor))
         # A run's first batch also pays for starting workers, so nothing is compared with it.
         self._previous = batch if warm else None
 
@@ -49,17 +52,21 @@ class Pacer:
 
     def _find_floor(self, batch: _Batch) -> int | None:
         """If shrinking has not helped, the size from before it."""
-        plateau = self._plateau
-        if plateau is None or batch.size > plateau.size or not 0.65 < batch.seconds / plateau.seconds < 1.5:
-            self._plateau = batch
-        elif batch.size <= plateau.size / 4 and batch.seconds > self._goal:
-            self._floor, self._floor_age = min(batch.seconds, plateau.seconds), 0
-            return plateau.size
-        return None
+        # A batch that was much faster belongs to a time when the sink was.
+        self._recent = [each for each in self._recent[-_FLOOR_LIFETIME:] if each.seconds > batch.seconds / 1.8]
+        self._recent.append(batch)
+        alike = [each for each in self._recent if each.seconds < 1.5 * batch.seconds]
+        largest = max(each.size for each in alike)
+        if batch.seconds <= self._goal or batch.size > max(1, largest / (16 if self._floor else 4)):
+            return None
+        self._floor, self._floor_age, self._recent = batch.seconds, 0, []
+        return max(largest, 2)
 
     def _factor(self, batch: _Batch) -> float:
         ratio = self._goal / batch.seconds
         previous = self._previous
+        if self._floor:
+            return math.sqrt(ratio)  # Most of the time is overhead, and most of its changes are noise.
         if ratio <= 1 or previous is None or batch.size < 1.1 * previous.size:
             return min(ratio, _MAX_GROWTH)
         # Fixed costs make growth by the ratio alone slow. The last two batches tell what more records really cost.

@@ -12,7 +12,7 @@ from pyspark.sql.types import StringType, StructField, StructType
 
 from ..driver.mailbox import request_drain, withdraw
 from ..errors import ClusterError, ZKafkaError
-from ..plan.offsets import run_tokens
+from ..plan.offsets import is_ours, run_tokens
 
 if TYPE_CHECKING:
     from pyspark.sql.streaming.query import StreamingQuery
@@ -43,12 +43,10 @@ def drain(query: StreamingQuery, timeout: float = 300.0, spark: SparkSession | N
             )
         return max(give_up_at - time.monotonic(), 0.001)
 
-    while remaining() and query.lastProgress is None:
+    while (tokens := _tokens(query)) is None and remaining():
         time.sleep(_POLL_SECONDS)
-    if not remaining() or (progress := query.lastProgress) is None:
+    if not remaining():
         return
-    sources = json.loads(progress.json)["sources"]
-    tokens = [token for source in sources for token in run_tokens(source.get("latestOffset"))]
     if not tokens:
         raise ZKafkaError('This query does not read from format("zkafka"). Stop it with query.stop().')
     session = spark or SparkSession.active()
@@ -64,6 +62,16 @@ def drain(query: StreamingQuery, timeout: float = 300.0, spark: SparkSession | N
     query.stop()
     if failures:
         raise ClusterError(f"The query has stopped, but its last batch is not committed. {' '.join(failures)}")
+
+
+def _tokens(query: StreamingQuery) -> list[str] | None:
+    """Of the query's zkafka sources. None before the first progress report, and after that of a replayed batch."""
+    if (progress := query.lastProgress) is None:
+        return None
+    sources = [source for source in json.loads(progress.json)["sources"] if "Python" in source["description"]]
+    if any(source["latestOffset"] is None and is_ours(source["endOffset"]) for source in sources):
+        return None
+    return [token for source in sources for token in run_tokens(source["latestOffset"])]
 
 
 def _ask(spark: SparkSession, token: str, seconds: float | None) -> str | None:
