@@ -68,10 +68,11 @@ def _tokens(query: StreamingQuery) -> list[str] | None:
     """Of the query's zkafka sources. None before the first progress report, and after that of a replayed batch."""
     if (progress := query.lastProgress) is None:
         return None
-    sources = [source for source in json.loads(progress.json)["sources"] if "Python" in source["description"]]
-    if any(source["latestOffset"] is None and is_ours(source["endOffset"]) for source in sources):
+    sources = [source for source in progress.sources if "Python" in source.description]
+    offsets = [(json.loads(source.latestOffset), json.loads(source.endOffset)) for source in sources]
+    if any(latest is None and is_ours(end) for latest, end in offsets):
         return None
-    return [token for source in sources for token in run_tokens(source["latestOffset"])]
+    return [token for latest, _ in offsets for token in run_tokens(latest)]
 
 
 def _ask(spark: SparkSession, token: str, seconds: float | None) -> str | None:
