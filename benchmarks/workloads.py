@@ -45,7 +45,7 @@ WORKLOADS = {
     "tiny-batches": Workload("The same, 5 records a record batch", Data(8_000_000, per_record_batch=5), 2_000_000),
     "large": Workload("1 KB records, 500,000 a batch", Data(2_000_000, 1000), 500_000),
     "lz4": Workload("1 KB records, lz4", Data(2_000_000, 1000, compression="lz4"), 500_000),
-    "wide": Workload("200 partitions, 20,000 a batch", Data(120_000, partitions=200), 20_000),
+    "wide": Workload("200 partitions, 20,000 a batch", Data(80_000, partitions=200), 20_000),
     "trickle": Workload("8 partitions, 500 a batch", Data(4960), 500),
     "distant": Workload(
         "100 B records, 50 ms a round trip",

@@ -15,9 +15,9 @@ from .codecs import Decompressor
 from .columns import to_arrow
 from .undecodable import Undecodable
 
-# Large enough to hide the cost of handing a batch to Spark, small enough to stay in the CPU's cache.
-ARROW_BATCH_ROWS = 16_384
-ARROW_BATCH_BYTES = 1 << 20
+# Large enough to hide the cost of handing a batch to Spark, small enough to matter little for memory.
+ARROW_BATCH_ROWS = 65_536
+ARROW_BATCH_BYTES = 4 << 20
 
 
 class Chunk(NamedTuple):

@@ -22,9 +22,9 @@ def read_task(ranges: Sequence[OffsetRange], settings: Settings) -> Iterator[Any
 
     logs.configure(settings.log_level)
     _obey_denylist(settings)
-    _freeze_imports()
     with closing(prefetch(ranges, settings)) as chunks:
         yield from decode(chunks, settings.decode)
+    _freeze_imports()  # Only now, since the first rows make pyarrow and Spark import more.
 
 
 def _obey_denylist(settings: Settings) -> None:
