@@ -89,9 +89,10 @@ def test_records_larger_than_the_cap_pass_one_at_a_time_and_partitions_take_turn
 
 
 def test_the_tightest_limit_wins_in_a_real_query(topic, stream):
-    topic.write(30, width=100, per_batch=1).write(6, width=1000, per_batch=1)
-    run = stream(topic, maxBytesPerTrigger="3k", maxOffsetsPerTrigger=15, targetBatchDuration="1m").run()
-    assert run.sizes == [15, 15, 3, 3]
+    topic.write(400, width=100, per_batch=5).write(200, width=1000, per_batch=5)
+    run = stream(topic, maxBytesPerTrigger=60_000, maxOffsetsPerTrigger=300, targetBatchDuration="1m").run()
+    assert (run.sizes[0], run.sizes[-2]) == (300, 60)
+    assert run.values == list(range(600))
 
 
 def test_the_planner_times_the_gap_between_sparks_calls(topic, engine, monkeypatch):

@@ -151,6 +151,7 @@ def test_patterns_are_javas(pattern, matched):
         ({"kafka.interceptor.classes": ""}, "kafka.interceptor.classes is not supported"),
         ({"kafka.key.deserializer": "x"}, "kafka.key.deserializer is not supported"),
         ({"kafka.value.deserializer": "x"}, "kafka.value.deserializer is not supported"),
+        ({"valueFormat": "json"}, "valueformat is not supported"),
         ({"kafka.security.protocol": "SSL"}, "kafka.security.protocol"),
         ({"kafka.sasl.jaas.config": "secret"}, "without TLS or SASL"),
     ],

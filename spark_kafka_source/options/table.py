@@ -93,6 +93,10 @@ REFUSED = {
     "kafka.security.providers": _NO_SECURITY,
     "kafka.ssl.": _NO_SECURITY,
     "kafka.sasl.": _NO_SECURITY,
+    "configfile": "give its settings as options, each prefixed with 'kafka.'",
+    "keyformat": _RAW_BYTES,
+    "valueformat": _RAW_BYTES,
+    "lastrecords": "use startingOffsets or startingTimestamp",
 }
 
 # Names from other connectors and clients. They are too far from ours to be near misses, and as harmful to ignore.
