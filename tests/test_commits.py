@@ -99,7 +99,7 @@ def test_no_group_is_contacted_unless_asked(topic, engine, proxy, options):
 
 def test_a_group_in_use_warns_and_does_not_stop_the_query(topic, engine, group, grouped, warnings):
     servers = topic.write(1).kafka.internal_servers
-    run = engine(topic, **grouped).restart(available_now=True)
+    run = engine(topic, **grouped)
     with closing(
         KafkaConsumer(topic.name, bootstrap_servers=servers, group_id=group, enable_auto_commit=False)
     ) as other:
@@ -122,7 +122,7 @@ def test_old_offsets_are_never_committed_to_a_recreated_topic(topic, engine, gro
 
 
 def test_only_changes_are_sent_with_back_off_after_a_failure_and_a_refresh_now_and_then(kafka, proxy, group):
-    topic = Topic(kafka, 2)
+    topic = Topic(kafka, 2).write(2, 2)
     sent, now, refusing = [], 0.0, False
 
     def watch(reply):
