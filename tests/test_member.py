@@ -1,6 +1,5 @@
 """`groupMode=member` against a real broker, with the planner driven as Spark drives it."""
 
-import threading
 from contextlib import ExitStack, closing
 
 import pytest
@@ -28,8 +27,11 @@ def join(topic, group, proxy):
     """Members must leave before the proxy closes."""
     with ExitStack() as members:
 
-        def join(member=None, **options):
-            return members.enter_context(closing(member or EngineMember(member_options(topic, group, **options))))
+        def join(member=None, held=False, **options):
+            member = member or EngineMember(member_options(topic, group, **options), held)
+            members.enter_context(closing(member))
+            assert not held or member.in_batch.wait(30)
+            return member
 
         yield join
 
@@ -65,25 +67,20 @@ def test_members_come_and_go_under_load(topic, group, join, strategy):
 @pytest.mark.parametrize("strategy", [None, "range"])
 def test_a_revoked_partition_is_held_through_a_batch_longer_than_the_session(topic, group, join, proxy, strategy):
     options = {STRATEGY: strategy, "kafka.session.timeout.ms": 1500}
-    first = join(**options, **{"kafka.bootstrap.servers": proxy.servers})
-    owns(first, 4)
-    first.may_finish.clear()
     topic.write(2, 2, 2, 2)
-    assert first.in_batch.wait(30)
+    first = join(held=True, **options, **{"kafka.bootstrap.servers": proxy.servers})
     second = join(**{STRATEGY: strategy})
     beats = proxy.counts["Heartbeat"]
     wait_for(lambda: proxy.counts["Heartbeat"] > beats + 12)
     first.may_finish.set()
     owns(second, 2)
     wait_for(lambda: topic.committed(group) == topic.ends())
-    assert sorted(first.values + second.values) == list(range(8))
+    assert (first.values, second.values) == (list(range(8)), [])
 
 
 def test_past_the_limit_it_is_released_with_a_warning_and_not_committed(topic, group, join, warnings):
     topic.write(2, 2, 2, 2)
-    first = EngineMember(member_options(topic, group, maxRebalanceDuration="300ms"))
-    first.may_finish.clear()
-    assert join(first).in_batch.wait(30)
+    first = join(held=True, maxRebalanceDuration="300ms")
     second = join()
     owns(second, 2)
     topic.write(1, 1, 1, 1)
@@ -211,11 +208,8 @@ def test_a_query_in_commit_mode_can_become_a_member_but_not_go_back(topic, group
 
 
 def test_commits_refused_during_a_hand_over_are_retried(topic, group, join, proxy):
-    first = join(**{"kafka.bootstrap.servers": proxy.servers})
-    owns(first, 4)
-    first.may_finish.clear()
     topic.write(1, 1, 1, 1)
-    assert first.in_batch.wait(30)
+    first = join(held=True, **{"kafka.bootstrap.servers": proxy.servers})
     second = join()
     wait_for(lambda: proxy.counts["SyncGroup"] == 2)
     codes = [27, 16, 14, 27]
@@ -265,16 +259,12 @@ def test_a_member_cut_off_from_its_coordinator_stops_reading_and_commits_nothing
     assert topic.committed(group) == topic.ends()
 
 
-def test_available_now_waits_for_its_share_then_commits_and_leaves(topic, group, manual, join):
-    resident = EngineMember(member_options(topic, group, maxOffsetsPerTrigger=4))
-    join(resident)
-    owns(resident, 4)
-    resident.may_finish.clear()
+def test_available_now_waits_for_its_share_then_commits_and_leaves(topic, group, manual, join, proxy):
     topic.write(50, 50, 50, 50)
-    assert resident.in_batch.wait(30)
-    run = manual().restart(available_now=True)
+    resident = join(held=True, maxOffsetsPerTrigger=4)
+    run = manual(**{"kafka.bootstrap.servers": proxy.servers}).restart(available_now=True)
     assert run.batch() == []  # The first assignment is empty.
-    threading.Timer(1, resident.may_finish.set).start()
+    proxy.edit("DescribeGroups", lambda reply: resident.may_finish.set())
     values = []
     while (end := run.plan()) != run.start:
         values += run.finish(end)

@@ -52,12 +52,13 @@ class Threaded:
 
 
 class EngineMember(Threaded):
-    """A query without Spark. Clearing `may_finish` keeps its next batch with records running."""
+    """A query without Spark. If `held`, its first batch with records runs until `may_finish` is set."""
 
-    def __init__(self, options):
+    def __init__(self, options, held=False):
         self.engine = Engine(options)
         self.may_finish, self.in_batch = threading.Event(), threading.Event()
-        self.may_finish.set()
+        if not held:
+            self.may_finish.set()
         super().__init__()
 
     def turn(self):

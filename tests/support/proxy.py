@@ -7,7 +7,8 @@ import time
 from collections import Counter, defaultdict
 from contextlib import suppress
 
-import kafka.protocol.consumer  # noqa: F401 - Defines the classes that are collected below.
+import kafka.protocol.admin
+import kafka.protocol.consumer  # noqa: F401 - These define the classes that are collected below.
 from kafka.protocol.api_header import ResponseClassRegistry
 from kafka.protocol.api_message import ApiMessage
 from kafka.protocol.metadata import FindCoordinatorResponse, MetadataResponse
