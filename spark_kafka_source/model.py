@@ -38,6 +38,9 @@ class OffsetRange(NamedTuple):
     def size(self) -> int:
         return self.end - self.start
 
+    def __str__(self) -> str:
+        return f"{self.tp} [{self.start}, {self.end})"
+
 
 def ids_differ(first: str | None, second: str | None) -> bool:
     """Whether two topic ids prove a re-creation. A missing id proves nothing."""

@@ -10,7 +10,7 @@ from spark_kafka_source.plan.offsets import run_tokens
 
 from .soak.load import Load
 from .soak.rebalances import assert_exactly_once, await_balance
-from .support.members import EngineMember, Librdkafka, member_options
+from .support.members import EngineMember, Librdkafka, member_options, members_of
 from .support.topics import Topic
 from .support.waiting import wait_for
 
@@ -40,10 +40,6 @@ def join(topic, group, proxy):
 def manual(topic, group, proxy, engine):
     """A member whose every batch the test plans and finishes."""
     return lambda **options: engine(topic, **{"startingOffsets": None} | member_options(topic, group) | options)
-
-
-def members_of(topic, group):
-    return topic.kafka.admin.describe_groups([group])[group]["members"]
 
 
 def owns(member, count):

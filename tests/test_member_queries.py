@@ -15,14 +15,10 @@ from spark_kafka_source import ZKafkaError, drain
 from .soak import rebalances
 from .soak.load import Load
 from .support.drivers import Driver
-from .support.members import SparkMember, member_options
+from .support.members import SparkMember, member_options, members_of
 from .support.spark import ROOT
 from .support.topics import Topic
 from .support.waiting import wait_for
-
-
-def members_of(topic, group):
-    return topic.kafka.admin.describe_groups([group])[group]["members"]
 
 
 def test_a_short_rebalance_soak(kafka, spark, tmp_path):

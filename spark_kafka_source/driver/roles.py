@@ -112,10 +112,9 @@ class Sharing:
         committed = self._survey.ask(lambda deadline: coordinator.committed([span.tp for span in ranges], deadline))
         if ranges:
             overtaken = sum(committed.get(span.tp, 0) > span.start for span in ranges)
-            offsets = listing(f"{span.tp} [{span.start}, {span.end})" for span in ranges)
             self._warn(
                 f"Replaying an unfinished batch, whose offsets may be read twice in group '{self._group.id}' "
-                f"(other members have committed past the start of {overtaken} of its ranges): {offsets}."
+                f"(other members have committed past the start of {overtaken} of its ranges): {listing(ranges)}."
             )
         self._member.finish(start.identified() if start else {}, replaying=ranges)
 

@@ -333,7 +333,7 @@ class Member:
 
     def _warn_of(self, at_risk: Sequence[OffsetRange], reason: str) -> None:
         if at_risk:
-            offsets = listing(f"{span.tp} [{span.start}, {span.end})" for span in at_risk)
+            offsets = listing(at_risk)
             text = f"These offsets may be read twice in group '{self._group.id}', because {reason}: {offsets}."
             self._warn(text)
             if self._leave_by is not None:

@@ -24,6 +24,10 @@ def member_options(topic, group, **options):
     return {name: value for name, value in merged.items() if value is not None}
 
 
+def members_of(topic, group):
+    return topic.kafka.admin.describe_groups([group])[group]["members"]
+
+
 class Threaded:
     """Calls `turn` until it is closed. Its error, if any, is raised by `owned` and `close`."""
 
