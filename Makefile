@@ -7,13 +7,18 @@ BIN := $(VENV)/bin
 READY := $(VENV)/ready
 KERNELS := $(shell find spark_kafka_source -name kernel.py -o -name kernel.pxd)
 
-.PHONY: demo test lint test-spark-4.2 test-kafka-3 soak fuzz bench clean
+.PHONY: demo quick test lint test-spark-4.2 test-kafka-3 soak fuzz bench clean
 
 demo: $(READY)
 	@$(BIN)/zkafka demo
 
+# With this JAVA_HOME, a test that starts a JVM after all fails.
+quick: $(READY)
+	JAVA_HOME=/no/java $(BIN)/pytest -m quick $(ARGS)
+
+# One process runs the tests that need Spark's session, and another the rest.
 test: lint
-	$(BIN)/pytest $(ARGS)
+	$(BIN)/pytest --numprocesses 2 --dist loadgroup $(ARGS)
 
 lint: $(READY)
 	$(BIN)/ruff check .

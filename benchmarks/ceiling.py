@@ -8,8 +8,8 @@ from typing import Any
 from pyspark.sql.datasource import DataSource, DataSourceStreamReader, InputPartition
 from pyspark.sql.streaming.datasource import SupportsTriggerAvailableNow
 
-from spark_kafka_source.model import OffsetRange, TopicPartition
-from spark_kafka_source.options.settings import COLUMNS, DecodeSettings, TaskSettings
+from spark_kafka_source.model import COLUMNS, OffsetRange, TopicPartition
+from spark_kafka_source.options.reading import DecodeSettings, TaskSettings
 from spark_kafka_source.plan.tasks import to_tasks
 from spark_kafka_source.spark import worker
 
@@ -56,4 +56,4 @@ class Ceiling(DataSource, DataSourceStreamReader, SupportsTriggerAvailableNow):
         rows = ready_made(self.options["subscribe"])
         for done in range(0, partition.value, len(rows)):
             yield rows.slice(0, partition.value - done)
-        worker.speed_up()
+        worker.tune()

@@ -1,5 +1,6 @@
 """zkafka: a Kafka source for Spark, used as `spark.readStream.format("zkafka")`."""
 
+from .draining.wait import drain
 from .errors import (
     AccessError,
     AuthenticationError,
@@ -11,11 +12,10 @@ from .errors import (
     TopicNotFoundError,
     ZKafkaError,
 )
-from .plan.lag import Lag
-from .spark.drain import drain
-from .spark.listener import LagListener
+from .failover.when_active import when_active
+from .monitoring.lag import Lag
+from .monitoring.listener import LagListener
 from .spark.source import register
-from .spark.when_active import when_active
 from .version import VERSION
 
 __version__ = VERSION

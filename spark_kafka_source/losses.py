@@ -5,7 +5,7 @@ from enum import Enum
 from typing import NamedTuple
 
 from .errors import DataLossError
-from .logs import log
+from .logger import log
 from .model import TopicPartition, listing
 
 

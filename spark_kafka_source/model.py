@@ -1,6 +1,7 @@
 """The few values that every layer shares."""
 
 from collections.abc import Iterable, Mapping
+from enum import StrEnum, auto
 from typing import NamedTuple, TypeVar
 
 T = TypeVar("T")
@@ -9,6 +10,30 @@ T = TypeVar("T")
 EARLIEST = -2
 LATEST = -1
 MAX_LONG = 2**63 - 1
+
+# A record's columns, with their types in Spark.
+COLUMNS = {
+    "key": "binary",
+    "value": "binary",
+    "topic": "string",
+    "partition": "int",
+    "offset": "bigint",
+    "timestamp": "timestamp",
+    "timestampType": "int",
+    "headers": "array<struct<key:string,value:binary>>",
+}
+
+
+class Isolation(StrEnum):
+    """Whether a reader sees the records of open and aborted transactions."""
+
+    READ_UNCOMMITTED = auto()
+    READ_COMMITTED = auto()
+
+    @property
+    def level(self) -> int:
+        """On the wire."""
+        return int(self is Isolation.READ_COMMITTED)
 
 
 class TopicPartition(NamedTuple):
@@ -59,3 +84,11 @@ def listing(items: Iterable[object], separator: str = ", ", most: int = 10) -> s
     texts = [str(item) for item in items]
     rest = f" and {len(texts) - most} more" if len(texts) > most else ""
     return separator.join(texts[:most]) + rest
+
+
+class Address(NamedTuple):
+    host: str
+    port: int
+
+    def __str__(self) -> str:
+        return f"[{self.host}]:{self.port}" if ":" in self.host else f"{self.host}:{self.port}"

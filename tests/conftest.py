@@ -5,7 +5,7 @@ from contextlib import ExitStack, closing
 import pytest
 from hypothesis import settings
 
-from spark_kafka_source import logs
+from spark_kafka_source import logger
 from spark_kafka_source.testing import LocalKafka
 
 from .support.engine import Engine
@@ -19,6 +19,18 @@ settings.register_profile("seeded", derandomize=True, deadline=None, database=No
 settings.load_profile("seeded")
 
 KAFKA_VERSION = {"version": version} if (version := os.environ.get("KAFKA_VERSION")) else {}
+
+# Fixtures that start a JVM. A test that starts one in another way carries the mark `slow`.
+SERVERS = {"kafka", "secured", "trio", "registry", "spark"}
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """Sorts the tests into `make quick`'s and the rest, and into two lanes, of which only one needs a session."""
+    for item in items:
+        if not SERVERS.intersection(item.fixturenames) and not item.get_closest_marker("slow"):
+            item.add_marker("quick")
+        item.add_marker(pytest.mark.xdist_group("spark" if "spark" in item.fixturenames else "rest"))
 
 
 @pytest.fixture(scope="session")
@@ -89,12 +101,12 @@ def engine():
 @pytest.fixture
 def warnings(caplog):
     """The source's log lines in this process."""
-    logs.configure("warning")
-    logs.log.addHandler(caplog.handler)
+    logger.configure("warning")
+    logger.log.addHandler(caplog.handler)
     yield lambda: "\n".join(
         r.getMessage() for r in caplog.records if r.name == "zkafka" and r.levelno >= logging.WARNING
     )
-    logs.log.removeHandler(caplog.handler)
+    logger.log.removeHandler(caplog.handler)
 
 
 def without_none(options):

@@ -11,25 +11,27 @@ from contextlib import closing
 from dataclasses import replace
 from functools import partial
 from importlib import import_module
+from pathlib import Path
 
 import pyspark
 
 from ..client.cluster import Cluster
 from ..client.connection import Connection, ReplyBuffer
-from ..client.retry import Deadline, Transient
 from ..client.subscription import subscribed_topics
-from ..driver.survey import Survey
+from ..driver.lookup import OffsetLookup
 from ..errors import ZKafkaError
 from ..fetch.requests import probe
-from ..options.settings import Address, Settings, Subscription
-from ..plan.offsets import Checkpoint
+from ..model import Address
+from ..options.connection import ConnectionSettings
+from ..options.reading import LookupSettings, ReadSettings, Subscription
+from ..retry import Deadline, Transient
 from ..spark.source import require_recent_spark
 from ..testing import jars
 from ..version import VERSION
 from .output import print_json
 from .session import ask, names_a_cluster, names_topics, settings_from
 
-_KERNELS = ("records", "formats", "formats.json", "formats.avro", "formats.protobuf")
+_ROOT = Path(__file__).parent.parent
 
 
 class _Report:
@@ -61,8 +63,8 @@ def run(arguments: Namespace) -> bool:
     report.add("Python", f"{platform.python_version()}, with zkafka {VERSION}")
     for subject, test in ("Workers' Python", _workers), ("Java", _java), ("Spark", _spark), ("Kernels", _kernels):
         report.check(subject, test)
-    if settings and _check_brokers(report, settings) and names_topics(arguments):
-        report.check("Topics", partial(_topics, report, settings))
+    if settings and _check_brokers(report, settings.connection, settings.reading.lookup) and names_topics(arguments):
+        report.check("Topics", partial(_topics, report, settings.connection, settings.reading))
     healthy = all(check["ok"] for check in report.checks)
     if arguments.json:
         print_json({"ok": healthy, "checks": report.checks})
@@ -95,51 +97,53 @@ def _spark() -> str:
 
 
 def _kernels() -> str:
-    if any(str(import_module(f"..{name}.kernel", __package__).__file__).endswith(".py") for name in _KERNELS):
+    names = (".".join(file.relative_to(_ROOT.parent).with_suffix("").parts) for file in _ROOT.rglob("kernel.py"))
+    if any(str(import_module(name).__file__).endswith(".py") for name in names):
         raise ZKafkaError("Not compiled, so reading is slow. Install a C compiler and Python's headers, and reinstall.")
     return "compiled"
 
 
-def _check_brokers(report: _Report, settings: Settings) -> bool:
+def _check_brokers(report: _Report, connection: ConnectionSettings, lookup: LookupSettings) -> bool:
     """Returns whether any broker answers."""
-    client = settings.client
 
     def connect(address: Address, label: str, subject: str) -> None:
         passed = partial(report.add, subject)
-        Connection(address, label, client, ReplyBuffer(), Deadline(client.connect_timeout), passed).close()
+        Connection(address, label, connection, ReplyBuffer(), Deadline(connection.connect_timeout), passed).close()
 
     def check(address: Address, label: str = "it") -> bool:
         return report.check(str(address), partial(connect, address, label, str(address)))
 
-    reached = [address for address in client.bootstrap if check(address)]
-    with closing(Cluster(client)) as cluster:
+    reached = [address for address in connection.bootstrap if check(address)]
+    with closing(Cluster(connection)) as cluster:
 
         def describe() -> str:
-            ask(cluster, settings, partial(cluster.describe, ()))
+            ask(cluster, lookup, partial(cluster.describe, ()))
             return ", ".join(f"broker {node} at {address}" for node, address in sorted(cluster.brokers.items()))
 
         if not reached or not report.check("Cluster", describe):
             return False
-    for address in sorted(set(cluster.brokers.values()) - set(client.bootstrap)):
+    for address in sorted(set(cluster.brokers.values()) - set(connection.bootstrap)):
         check(address, "this address, from the broker's advertised.listeners,")
     return True
 
 
-def _topics(report: _Report, settings: Settings) -> None:
-    names = settings.subscription.topics
-    if settings.subscription.pattern:
-        with closing(Cluster(settings.client)) as cluster:
-            matched = ask(cluster, settings, partial(subscribed_topics, cluster, settings.subscription, ()))
+def _topics(report: _Report, connection: ConnectionSettings, reading: ReadSettings) -> None:
+    names = reading.subscription.topics
+    if reading.subscription.pattern:
+        with closing(Cluster(connection)) as cluster:
+            matched = ask(cluster, reading.lookup, partial(subscribed_topics, cluster, reading.subscription, ()))
         if not (names := tuple(sorted(matched))):
             raise ZKafkaError("subscribePattern matches no topic that this client may describe.")
     for name in names:
-        report.check(f"topic {name}", partial(_topic, report, replace(settings, subscription=Subscription((name,)))))
+        report.check(
+            f"topic {name}", partial(_topic, report, connection, replace(reading, subscription=Subscription((name,))))
+        )
 
 
-def _topic(report: _Report, settings: Settings) -> str:
-    with closing(Cluster(settings.client)) as cluster:
-        logs = Survey(cluster, settings).look(Checkpoint())
-        report.add(f"topic {settings.subscription.topics[0]}", f"may be described: {len(logs.ends)} partitions")
+def _topic(report: _Report, connection: ConnectionSettings, reading: ReadSettings) -> str:
+    with closing(Cluster(connection)) as cluster:
+        logs = OffsetLookup(cluster, reading).log_bounds()
+        report.add(f"topic {reading.subscription.topics[0]}", f"may be described: {len(logs.ends)} partitions")
         tp, end = min(logs.ends.items())
-        ask(cluster, settings, partial(probe, cluster, tp, end, settings.fetch))
+        ask(cluster, reading.lookup, partial(probe, cluster, tp, end, reading))
     return "may be read"

@@ -7,24 +7,26 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+from ..checkpoint.offsets import Checkpoint
+from ..checkpoint.spark_log import in_log
 from ..client.cluster import Cluster
-from ..client.retry import Deadline
 from ..errors import CheckpointError, ClusterError
-from ..group.assignors import standings
+from ..failover.assignor import standings
 from ..group.coordinator import Coordinator
-from ..model import TopicPartition
-from ..plan import offsets
-from ..plan.logs import Logs, surviving
-from ..plan.offsets import Checkpoint
+from ..model import Isolation, TopicPartition
+from ..plan.log_bounds import LogBounds, surviving
+from ..retry import Deadline
 from .output import print_json, print_table
 from .session import ask, logs_of, settings_from
 
 
 def run(arguments: Namespace) -> bool:
     settings = settings_from(arguments)
-    with closing(Cluster(settings.client)) as cluster:
+    with closing(Cluster(settings.connection)) as cluster:
         while True:
-            report = ask(cluster, settings, partial(_report, cluster, arguments))
+            report = ask(
+                cluster, settings.reading.lookup, partial(_report, cluster, arguments, settings.reading.isolation)
+            )
             if arguments.json:
                 print_json(report)
             else:
@@ -38,27 +40,25 @@ def run(arguments: Namespace) -> bool:
             print(end="" if arguments.json else "\n")
 
 
-def _report(cluster: Cluster, arguments: Namespace, deadline: Deadline) -> dict[str, Any]:
+def _report(cluster: Cluster, arguments: Namespace, isolation: Isolation, deadline: Deadline) -> dict[str, Any]:
     if arguments.group is None:
         sources = _finished(arguments.checkpoint)
-        queries = [
-            {"query": str(arguments.checkpoint), "phase": each.phase_name} for each in sources if each.phase_name
-        ]
+        queries = [{"query": str(arguments.checkpoint), "phase": each.phase.name} for each in sources if each.phase]
     else:
         coordinator = Coordinator(cluster, arguments.group.strip())
-        sources = [Checkpoint(coordinator.committed(None, deadline))]
+        sources = [Checkpoint(coordinator.committed(None, deadline).offsets)]
         members = standings(coordinator.describe(deadline))
         queries = [
             {"query": f"{each.member_id} at {each.client_host.lstrip('/')}", "phase": phase} for each, phase in members
         ]
         if not sources[0].positions:
             raise ClusterError(f"The group '{arguments.group}' has no committed offsets. Check its name.")
-    logs = logs_of(cluster, {tp.topic for source in sources for tp in source.positions}, deadline)
+    logs = logs_of(cluster, {tp.topic for source in sources for tp in source.positions}, isolation, deadline)
     rows = [row for source in sources for row in _rows(source, logs)]
     return {"lag": sum(row["lag"] or 0 for row in rows), "partitions": rows, "queries": queries}
 
 
-def _rows(source: Checkpoint, logs: Logs) -> list[dict[str, Any]]:
+def _rows(source: Checkpoint, logs: LogBounds) -> list[dict[str, Any]]:
     topics, kept = {tp.topic for tp in source.positions}, surviving(source, logs.ids)
     unread = [] if source.member else [tp for tp in logs.ends if tp.topic in topics]
 
@@ -82,7 +82,7 @@ def _finished(checkpoint: Path) -> list[Checkpoint]:
     """The end of the last finished batch, for each Kafka source."""
     try:
         batch = max(int(file.name) for file in (checkpoint / "commits").iterdir() if file.name.isdecimal())
-        logged = offsets.in_log((checkpoint / "offsets" / str(batch)).read_text(encoding="utf-8").splitlines())
+        logged = in_log((checkpoint / "offsets" / str(batch)).read_text(encoding="utf-8").splitlines())
     except (OSError, ValueError):
         raise CheckpointError(
             f"Found no finished batch in {checkpoint.absolute()}. Name a query's checkpointLocation, which holds "

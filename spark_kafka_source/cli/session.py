@@ -6,12 +6,12 @@ from typing import TypeVar
 
 from ..client.cluster import Cluster, ids_of, partitions_of
 from ..client.offsets import list_offsets
-from ..client.retry import Deadline
 from ..errors import OptionError
-from ..model import EARLIEST, LATEST, listing
-from ..options.parse import parse
-from ..options.settings import Settings
-from ..plan.logs import Logs
+from ..model import EARLIEST, LATEST, Isolation, listing
+from ..options.reading import LookupSettings
+from ..options.source import SourceSettings, parse
+from ..plan.log_bounds import LogBounds
+from ..retry import Deadline
 
 T = TypeVar("T")
 
@@ -25,7 +25,7 @@ def names_topics(arguments: Namespace) -> bool:
     return bool(arguments.topics or options & {"subscribe", "subscribepattern", "assign"})
 
 
-def settings_from(arguments: Namespace) -> Settings:
+def settings_from(arguments: Namespace) -> SourceSettings:
     if not names_a_cluster(arguments):
         raise OptionError("Say which cluster, with --bootstrap-servers HOST:PORT or --config-file FILE.")
     flags = {"kafka.bootstrap.servers": arguments.bootstrap_servers, "configFile": arguments.config_file}
@@ -36,15 +36,15 @@ def settings_from(arguments: Namespace) -> Settings:
     return parse(dict(arguments.option) | {name: value for name, value in flags.items() if value})
 
 
-def ask(cluster: Cluster, settings: Settings, attempt: Callable[[Deadline], T]) -> T:
-    deadline = Deadline(settings.lookup.first_timeout)
-    goal = f"ask Kafka at {listing(settings.client.bootstrap)}"
+def ask(cluster: Cluster, lookup: LookupSettings, attempt: Callable[[Deadline], T]) -> T:
+    deadline = Deadline(lookup.first_timeout)
+    goal = f"ask Kafka at {listing(cluster.settings.bootstrap)}"
     return cluster.retry(lambda: attempt(deadline), deadline, goal, "`zkafka doctor` checks each step.")
 
 
-def logs_of(cluster: Cluster, names: Collection[str], deadline: Deadline) -> Logs:
+def logs_of(cluster: Cluster, names: Collection[str], isolation: Isolation, deadline: Deadline) -> LogBounds:
     """Topics that do not exist are left out."""
     topics = cluster.describe(names, deadline)
     tps = partitions_of(topics)
-    firsts, ends = (list_offsets(cluster, dict.fromkeys(tps, at), deadline) for at in (EARLIEST, LATEST))
-    return Logs(ids_of(topics), {tp: ends[tp] for tp in tps}, firsts)
+    firsts, ends = (list_offsets(cluster, dict.fromkeys(tps, at), isolation, deadline) for at in (EARLIEST, LATEST))
+    return LogBounds(ids_of(topics), {tp: ends[tp] for tp in tps}, firsts)

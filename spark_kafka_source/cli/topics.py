@@ -8,20 +8,19 @@ from typing import Any
 from kafka.protocol.admin import DescribeLogDirsRequest
 
 from ..client.cluster import Cluster
-from ..client.retry import Deadline, Transient
-from ..driver.survey import Survey
+from ..driver.lookup import OffsetLookup
 from ..errors import ClusterError
 from ..model import TopicPartition
-from ..plan.offsets import Checkpoint
+from ..retry import Deadline, Transient
 from .output import print_json, print_table
 from .session import settings_from
 
 
 def run(arguments: Namespace) -> bool:
     settings = settings_from(arguments)
-    with closing(Cluster(settings.client)) as cluster:
-        logs = Survey(cluster, settings).look(Checkpoint())
-        sizes = _sizes(cluster, Deadline(settings.lookup.first_timeout))
+    with closing(Cluster(settings.connection)) as cluster:
+        logs = OffsetLookup(cluster, settings.reading).log_bounds()
+        sizes = _sizes(cluster, Deadline(settings.reading.lookup.first_timeout))
     partitions = [
         {"topic": tp.topic, "partition": tp.partition, "first": logs.firsts[tp], "end": end}
         | {"offsets": end - logs.firsts[tp], "bytes": sizes.get(tp)}

@@ -8,11 +8,11 @@ from typing import Any, NamedTuple, TypeVar
 from kafka import errors
 from kafka.protocol.metadata import MetadataRequest
 
-from ..model import TopicPartition, listing
-from ..options.settings import Address, ClientSettings
+from ..model import Address, TopicPartition, listing
+from ..options.connection import ConnectionSettings
+from ..retry import Deadline, Transient, retry
 from . import codes
 from .connection import Connection, ReplyBuffer
-from .retry import Deadline, Transient, retry
 
 T = TypeVar("T")
 
@@ -52,7 +52,7 @@ def _id_from_uuid(value: uuid.UUID | None) -> str | None:
 class Cluster:
     """Each method makes one try and raises Transient; `retry` repeats a whole step."""
 
-    def __init__(self, settings: ClientSettings) -> None:
+    def __init__(self, settings: ConnectionSettings) -> None:
         self.settings = settings
         self.topics: dict[str, Topic] = {}
         self.brokers: dict[int, Address] = {}

@@ -3,7 +3,7 @@
 from kafka import errors
 
 from ..errors import AccessError, ClusterError
-from .retry import Transient
+from ..retry import Transient
 
 
 def name_of(code: int) -> str:

@@ -16,15 +16,17 @@ from kafka.protocol.broker_version_data import BrokerVersionData
 from kafka.protocol.metadata import ApiVersionsRequest
 
 from ..errors import ClusterError
-from ..options.settings import Address, ClientSettings, TlsSettings
-from . import codes, tls
-from .dial import describe, dial
-from .retry import Deadline, Transient
+from ..model import Address
+from ..options.connection import ConnectionSettings
+from ..retry import WAKE_SECONDS, Deadline, Transient, why_unreachable
+from ..security import tls
+from ..security.settings import TlsSettings
+from . import codes
+from .dial import dial
 
-# A blocked socket call returns this often, to see whether its deadline was cancelled.
-_WAKE_SECONDS = 0.1
+# The first reply is small. A larger size is the start of another protocol's answer.
 _MAX_GREETING_BYTES = 1 << 20
-# A SASL session is renewed once this share of it has passed.
+# A SASL session is renewed once this share of it has passed, before the broker would close the connection.
 _RENEW_AFTER = 0.8
 _TLS_RECORD_STARTS = (b"\x15\x03", b"\x16\x03")
 
@@ -50,7 +52,7 @@ class Connection:
         self,
         address: Address,
         label: str,
-        settings: ClientSettings,
+        settings: ConnectionSettings,
         buffer: ReplyBuffer,
         deadline: Deadline,
         passed: Callable[[str], None] = lambda stage: None,
@@ -70,7 +72,7 @@ class Connection:
         try:
             self._socket = dial(address, deadline, passed)
         except (OSError, UnicodeError) as error:
-            raise Transient(f"{label} {describe(error)}") from None
+            raise Transient(f"{label} {why_unreachable(error)}") from None
         with self._closing_on_failure():
             passed("accepts connections")
             self._socket.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
@@ -120,7 +122,7 @@ class Connection:
         if meanwhile is None:
             deadline = deadline.within(self._settings.request_timeout)
         with self._closing_on_failure():
-            self._socket.settimeout(_WAKE_SECONDS)
+            self._socket.settimeout(WAKE_SECONDS)
             size = self._checked_size(bytes(self._read(4, deadline, meanwhile)))
             reply = self._decode(self._read(size, deadline))
         self._awaited = None
@@ -138,7 +140,7 @@ class Connection:
         return self._socket.version()
 
     def _authenticate(self, deadline: Deadline, *, again: bool) -> None:
-        from .sasl.exchange import authenticate
+        from .login import authenticate
 
         assert self._settings.sasl
         began_at, self._renew_at = time.monotonic(), math.inf
@@ -218,5 +220,5 @@ class Connection:
             if self._settings.tls and (refused := tls.refusal(error, self._settings.tls, self._label)):
                 raise refused from None
             hung_up = isinstance(error, ConnectionResetError | BrokenPipeError | ssl.SSLEOFError)
-            what = f"closed the connection {self._if_closed}".strip() if hung_up else describe(error)
+            what = f"closed the connection {self._if_closed}".strip() if hung_up else why_unreachable(error)
             raise Transient(f"{self._label} {what}") from None

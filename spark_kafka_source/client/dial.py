@@ -1,10 +1,10 @@
-"""Opens a TCP connection within a deadline, and says why one failed."""
+"""Opens a TCP connection within a deadline."""
 
 import socket
 from collections.abc import Callable
 
-from ..options.settings import Address
-from .retry import Deadline, in_time
+from ..model import Address
+from ..retry import Deadline, in_time
 
 
 def dial(address: Address, deadline: Deadline, passed: Callable[[str], None]) -> socket.socket:
@@ -17,14 +17,3 @@ def dial(address: Address, deadline: Deadline, passed: Callable[[str], None]) ->
         except OSError:
             if not candidates:
                 raise
-
-
-def describe(error: Exception) -> str:
-    match error:
-        case socket.gaierror() | UnicodeError():
-            return "has a host name that could not be resolved"
-        case ConnectionRefusedError():
-            return "refused the connection"
-        case TimeoutError():
-            return "timed out"
-    return f"could not be reached ({error})"

@@ -4,21 +4,21 @@ from collections.abc import Mapping
 
 from kafka.protocol.consumer import ListOffsetsRequest
 
-from ..model import TopicPartition, by_topic, listing
+from ..model import Isolation, TopicPartition, by_topic, listing
+from ..retry import Deadline, Transient
 from . import codes
 from .cluster import Cluster
-from .retry import Deadline, Transient
 
 _Topic = ListOffsetsRequest.ListOffsetsTopic
 _Partition = _Topic.ListOffsetsPartition
 
 
 def list_offsets(
-    cluster: Cluster, queries: Mapping[TopicPartition, int], deadline: Deadline, *, uncommitted: bool = False
+    cluster: Cluster, queries: Mapping[TopicPartition, int], isolation: Isolation, deadline: Deadline
 ) -> dict[TopicPartition, int]:
     """The offset for each EARLIEST, LATEST or timestamp; -1 for a timestamp that no record has reached.
 
-    Under read_committed LATEST is the last stable offset, unless `uncommitted` asks for the log's true end.
+    Under READ_COMMITTED, LATEST is the last stable offset instead of the log's true end.
     """
     by_node: dict[int, dict[TopicPartition, object]] = {}
     for tp, timestamp in queries.items():
@@ -27,7 +27,7 @@ def list_offsets(
         by_node.setdefault(node, {})[tp] = entry
     requests = {
         node: ListOffsetsRequest(
-            isolation_level=int(cluster.settings.read_committed and not uncommitted),
+            isolation_level=isolation.level,
             topics=[_Topic(name=name, partitions=list(own.values())) for name, own in by_topic(entries).items()],
             timeout_ms=int(min(cluster.settings.request_timeout, 3600) * 1000),
             min_version=2,

@@ -5,7 +5,7 @@ import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from ..options.settings import ClientSettings
+from ..options.connection import ConnectionSettings
 from .cluster import Cluster
 
 # A worker runs one task at a time, but may serve several queries in turn.
@@ -16,7 +16,7 @@ _idle: list[tuple[int, Cluster]] = []  # With the process id, since a forked chi
 
 
 @contextmanager
-def borrowed(settings: ClientSettings) -> Iterator[Cluster]:
+def borrowed(settings: ConnectionSettings) -> Iterator[Cluster]:
     """A cluster for the caller alone. After an exception it is closed instead of kept."""
     with _lock:
         entry = next((e for e in _idle if e[0] == os.getpid() and e[1].settings == settings), None)

@@ -3,11 +3,11 @@
 from collections.abc import Collection
 
 from ..errors import OptionError
-from ..options.settings import Subscription
+from ..options.reading import Subscription
+from ..retry import Deadline
 from .cluster import Cluster, Topic
-from .retry import Deadline
 
-_MATCH_SECONDS = 1.0
+_MATCH_SECONDS = 1.0  # A sound pattern takes microseconds on a topic's name.
 
 
 def subscribed_topics(

@@ -6,24 +6,24 @@ from functools import partial
 
 from ..client.cluster import Cluster
 from ..model import MAX_LONG, OffsetRange, TopicPartition
-from ..options.settings import Settings
+from ..options.reading import ReadSettings
 from ..plan import limits
 from ..plan.bytes import offsets_within
 from ..plan.pacing import Pacer
 
-_SAMPLED_PARTITIONS = 32
-_FEWEST_SAMPLED = 16
+_SAMPLED_PARTITIONS = 32  # They share one small fetch, and more would get only a record or two each.
+_FEWEST_SAMPLED = 16  # Offsets of a partition, so that one odd record does not speak for it.
 
 
 class Backpressure:
-    def __init__(self, cluster: Cluster, settings: Settings, *, available_now: bool) -> None:
+    def __init__(self, cluster: Cluster, reading: ReadSettings, *, available_now: bool) -> None:
         self._cluster = cluster
-        self._settings = settings
-        self._limits = settings.limits
+        self._reading = reading
+        self._limits = reading.limits
         # Under availableNow, holding a backlog back would end the run with records unread.
         self._gate = None if available_now else limits.MinimumGate(self._limits)
         self._pacer = Pacer(self._limits.target_duration) if self._limits.target_duration else None
-        self._turn = 0
+        self._turn = 0  # Which partition is served first when there are too few offsets for all.
         self._taken = self._backlog = 0
         self._began_at: float | None = None
 
@@ -56,17 +56,17 @@ class Backpressure:
             self._pacer.observe(self._taken, seconds, caught_up=self._taken == self._backlog)
         self._began_at = None
 
-    def _sample(self, backlogs: Sequence[OffsetRange], weights: limits.Sizes, depth: int, reach: int) -> float:
+    def _sample(self, backlogs: Sequence[OffsetRange], weights: limits.Sizes, depth: int, sampled: int) -> float:
         from ..fetch.sample import bytes_per_offset  # Loads pyarrow, which the runner may not need otherwise.
 
         ranges = []
         for span in backlogs:
             if span.tp in weights:
-                width = max(span.size * reach // self._backlog, _FEWEST_SAMPLED)
+                width = max(span.size * sampled // self._backlog, _FEWEST_SAMPLED)
                 middle = span.start + span.size * depth // self._backlog
                 start = max(span.start, min(middle - width // 2, span.end - width))
                 ranges.append(span._replace(start=start, end=min(start + width, span.end)))
-        found = bytes_per_offset(self._cluster, ranges, self._settings)
+        found = bytes_per_offset(self._cluster, ranges, self._reading)
         # With no figure at all, a small batch is the safe one.
         return _weighted_mean(found, weights) if found else float(self._limits.max_bytes or 1)
 

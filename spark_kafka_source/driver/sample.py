@@ -6,21 +6,22 @@ from dataclasses import replace
 from ..client.cluster import Cluster
 from ..fetch.prefetch import prefetch
 from ..model import OffsetRange
-from ..options.settings import Settings
+from ..options.connection import ConnectionSettings
+from ..options.reading import ReadSettings
 from ..plan.limits import representatives
-from ..plan.offsets import Checkpoint
 from ..records.decoder import decode
-from .survey import Survey
+from .lookup import OffsetLookup
 
 _OFFSETS = 1000  # At each end of the logs.
+# These keep `load()` quick on a topic with many partitions or huge records.
 _PARTITIONS = 16
 _MAX_BYTES = 16 << 20
 
 
-def sample(settings: Settings, column: str) -> list[bytes]:
+def sample(connection: ConnectionSettings, reading: ReadSettings, column: str) -> list[bytes]:
     """The newest and the oldest, whatever the read's own bounds."""
-    with closing(Cluster(settings.client)) as cluster:
-        logs = Survey(cluster, settings).look(Checkpoint())
+    with closing(Cluster(connection)) as cluster:
+        logs = OffsetLookup(cluster, reading).log_bounds()
     tps = representatives({tp: end - logs.firsts[tp] for tp, end in logs.ends.items()}, _PARTITIONS)
     each = _OFFSETS // max(len(tps), 1)
     whole = [OffsetRange(tp, logs.firsts[tp], logs.ends[tp], logs.ids.get(tp.topic)) for tp in tps]
@@ -29,8 +30,8 @@ def sample(settings: Settings, column: str) -> list[bytes]:
     values: list[bytes] = []
     for ranges in newest, oldest:
         size = 0
-        with closing(prefetch(ranges, replace(settings, fail_on_data_loss=False))) as chunks:
-            for rows in decode(chunks, replace(settings.decode, columns=(column,))):
+        with closing(prefetch(ranges, connection, replace(reading, fail_on_data_loss=False))) as chunks:
+            for rows in decode(chunks, replace(reading.decode, columns=(column,))):
                 values += rows[column].drop_null().to_pylist()
                 if (size := size + rows.nbytes) > _MAX_BYTES // 2:
                     break

@@ -7,44 +7,56 @@ from contextlib import ExitStack, closing
 from dataclasses import replace
 
 from .. import losses
+from ..checkpoint import notes, offsets
+from ..checkpoint.offsets import Checkpoint, Json
 from ..client.cluster import Cluster
+from ..draining.mailbox import Mailbox
 from ..errors import OptionError
-from ..group import sinks
-from ..logs import log
+from ..logger import log
 from ..losses import Cause, Loss
 from ..model import OffsetRange, listing
-from ..options.settings import Settings
-from ..plan import limits, notes, offsets
-from ..plan.logs import Logs, batch_end, begins, losses_between, surviving
-from ..plan.offsets import Checkpoint, Json
+from ..options.choices import GroupMode
+from ..options.connection import ConnectionSettings
+from ..options.reading import ReadSettings
+from ..plan import limits
+from ..plan.log_bounds import LogBounds, begins, surviving
+from ..plan.micro_batch import batch_end, changes_nothing, losses_between, ranges_between, stored_losses
 from ..plan.tasks import to_tasks
+from . import load_lock
 from .backpressure import Backpressure
-from .mailbox import Mailbox
-from .roles import role_for
-from .survey import Survey
+from .lookup import OffsetLookup
+from .modes.base import ModeFactory
 
 # Spark asks every 10 ms while there is nothing to read. The pause between two looks doubles up to this.
 _LONGEST_IDLE_PAUSE = 0.25
 _SHORTEST_IDLE_PAUSE = 0.02
-_NOTES_IN_PROGRESS = 100
+_NOTES_IN_PROGRESS = 100  # Every progress report repeats them.
 
 
 class StreamPlanner:
-    def __init__(self, settings: Settings, load_id: str, *, available_now: bool) -> None:
-        self._settings = settings
+    def __init__(
+        self,
+        connection: ConnectionSettings,
+        reading: ReadSettings,
+        make_mode: ModeFactory,
+        load_id: str,
+        *,
+        available_now: bool,
+    ) -> None:
+        self._reading = reading
         self._available_now = available_now
         self._mailbox = Mailbox()
-        self._target: Logs | None = None
-        self._latest = Checkpoint()
+        self._target: LogBounds | None = None  # Where an availableNow run ends.
+        self._latest = Checkpoint()  # The logs' ends, for progress.
         self._idle_pause = self._next_look_at = 0.0
         self._notes: deque[str] = deque(maxlen=_NOTES_IN_PROGRESS)
         self._started = self._concluded = False
         self._resources = ExitStack()
         self._claim_group(load_id)
-        self._survey = Survey(self._resources.enter_context(closing(Cluster(settings.client))), settings)
-        self._backpressure = Backpressure(self._survey.cluster, settings, available_now=available_now)
-        self._role = role_for(settings, self._survey, self._warn)
-        self._resources.callback(self._role.close)
+        self._lookup = OffsetLookup(self._resources.enter_context(closing(Cluster(connection))), reading)
+        self._backpressure = Backpressure(self._lookup.cluster, reading, available_now=available_now)
+        self._mode = make_mode(reading, self._lookup, self._warn)
+        self._resources.callback(self._mode.close)
 
     def close(self) -> None:
         self._resources.close()
@@ -53,15 +65,15 @@ class StreamPlanner:
         """The end of the batch after `start_json`, or `start_json` itself when there is nothing to do."""
         start = offsets.start_from_json(start_json)
         self._backpressure.batch_ended()
-        self._role.check_trigger(single_batch=single_batch, available_now=self._available_now)
-        self._survey.reach()
+        self._mode.check_trigger(single_batch=single_batch, available_now=self._available_now)
+        self._lookup.make_contact()
         if start and not self._started:
             log.info("Going on from the checkpoint, which outranks the starting options: %s", start)
         self._started = True
         while not self._concluded:
             # Spark passes a start only once the batch that ended there is in its commit log.
-            self._role.acknowledge(start)
-            if start and self._mailbox.drain_requested() and self._role.may_drain():
+            self._mode.acknowledge(start)
+            if start and self._mailbox.drain_requested() and self._mode.may_drain():
                 self._conclude(start)
             elif end := self._plan(start, single_batch=single_batch):
                 self._idle_pause = self._next_look_at = 0.0
@@ -73,10 +85,10 @@ class StreamPlanner:
                 self._idle_pause = min(max(2 * self._idle_pause, _SHORTEST_IDLE_PAUSE), _LONGEST_IDLE_PAUSE)
                 self._next_look_at = time.monotonic() + self._idle_pause
                 return start_json
-            elif self._role.may_end():
+            elif self._mode.may_end():
                 self._conclude(start)
         if self._mailbox.drain_requested():
-            self._mailbox.answer(self._role.commit_failure)
+            self._mailbox.answer(self._mode.commit_failure)
         return start_json
 
     def tasks(self, start_json: Json, end_json: Json) -> list[list[OffsetRange]]:
@@ -84,69 +96,70 @@ class StreamPlanner:
         if start_json == end_json:
             return []
         start, end = offsets.start_from_json(start_json), offsets.from_json(end_json)
-        ranges = offsets.ranges_between(start, end)
-        if start and (self._settings.fail_on_data_loss or not self._started):
-            self._report(_stored_losses(start, end))
+        ranges = ranges_between(start, end)
+        if start and (self._reading.fail_on_data_loss or not self._started):
+            self._report(stored_losses(start, end))
         if not self._started:
-            self._survey.reach()  # Tasks wait out an outage, and would take minutes to report a wrong address.
+            self._lookup.make_contact()  # Tasks wait out an outage, and would take minutes to report a wrong address.
             log.info("Replaying the checkpoint's unfinished batch: %s", listing(ranges))
-            self._role.replay(start, end, ranges)
+            self._mode.replay(start, end, ranges)
             self._started = True
-        return to_tasks(ranges, self._settings.tasks, os.cpu_count() or 1)
+        return to_tasks(ranges, self._reading.tasks, os.cpu_count() or 1)
 
     def progress(self) -> Json:
         """The logs' ends, with notes for the user's process."""
-        shown = [notes.run_note(self._mailbox.token), *self._notes.copy()]
-        if failure := self._role.commit_failure:
+        shown = [notes.run_note(self._mailbox.token), *self._notes.copy()]  # The member's thread adds to them.
+        if failure := self._mode.commit_failure:
             shown.append(notes.warning_note(failure))
         return offsets.to_json(self._latest, shown)
 
     def _claim_group(self, load_id: str) -> None:
-        group = self._settings.group
-        if group and group.mode != "none" and not self._resources.enter_context(sinks.claimed(load_id)):
+        group = self._reading.group
+        if group and group.mode is not GroupMode.NONE and not self._resources.enter_context(load_lock.claimed(load_id)):
             problem = (
-                f"Another running query from the same load() uses group '{group.id}', but a group can follow only "
-                "one sink. Give each sink its own load() and kafka.group.id."
+                f"This load() is read twice at once, by a self-join or by two queries, but group '{group.id}' can "
+                "follow only one reader. Call load() once for each use, and set that kafka.group.id on only one."
             )
-            if group.mode != "commit":
+            if group.mode.joins:
                 raise OptionError(problem)
             self._warn(problem)
 
     def _conclude(self, start: Checkpoint) -> None:
-        self._role.conclude(start)
+        self._mode.conclude(start)
         self._concluded = True
 
     def _plan(self, start: Checkpoint | None, *, single_batch: bool) -> Checkpoint | None:
         # Waiting before the look keeps its answer fresh, which processAllAvailable() relies on.
         time.sleep(max(0.0, self._next_look_at - time.monotonic()))
-        turn = self._role.turn(start)
-        logs = self._look(turn.position)
-        begun = begins(turn.position, logs)
-        readable, phase = self._role.narrow(begun, logs)
-        backlogs = [OffsetRange(tp, begin, readable.ends[tp], logs.ids.get(tp.topic)) for tp, begin in begun.items()]
+        position, rebalancing = self._mode.next_start(start)
+        logs = self._readable_logs(position)
+        begun = begins(position, logs)
+        scope = self._mode.scope(begun, logs)
+        backlogs = [OffsetRange(tp, begin, scope.ends[tp], logs.ids.get(tp.topic)) for tp, begin in begun.items()]
         if single_batch:
             sizes: limits.Sizes = {span.tp: span.size for span in backlogs}
         else:
-            sizes = self._backpressure.sizes(backlogs, urgent=phase == offsets.STANDBY)
-        end = replace(batch_end(turn.position, logs, sizes, after=start or Checkpoint()), phase=phase)
-        if start and _changes_nothing(start, end, rebalancing=turn.rebalancing):
+            sizes = self._backpressure.sizes(backlogs, urgent=scope.urgent)
+        end = replace(batch_end(position, logs, sizes, after=start or Checkpoint()), phase=scope.phase)
+        if start and changes_nothing(start, end, rebalancing=rebalancing):
             return None
-        found = losses_between(turn.position, end)
+        found = losses_between(position, end)
         if start and end.member:
             # The group's offsets went with the old topic, so only the checkpoint still knows of it.
-            recreated = start.positions.keys() - surviving(start, turn.position.ids).keys()
+            recreated = start.positions.keys() - surviving(start, position.ids).keys()
             found += [Loss(Cause.RECREATED, tp, start.positions[tp]) for tp in sorted(recreated)]
-        if not self._role.adopt(end, offsets.ranges_between(start, end)):
+        # A rebalance may have taken partitions away while the brokers were asked.
+        if not self._mode.adopt(end, ranges_between(start, end)):
             return None
         # Failing here leaves nothing in the checkpoint, so correcting a mistyped option is enough. But a
         # truncated log may grow back and hide its loss from a restart: let Spark store it, and `tasks` fail.
         only_truncated = found and all(loss.cause is Cause.TRUNCATED for loss in found)
-        if not (self._settings.fail_on_data_loss and only_truncated and start and _stored_losses(start, end)):
+        if not (self._reading.fail_on_data_loss and only_truncated and start and stored_losses(start, end)):
             self._report(found)
         return end
 
-    def _look(self, position: Checkpoint) -> Logs:
-        logs = self._survey.look(position)
+    def _readable_logs(self, position: Checkpoint) -> LogBounds:
+        logs = self._lookup.log_bounds(position)
         readable = logs
         if self._available_now:
             self._target = readable = logs.up_to(self._target or logs, position)
@@ -156,23 +169,9 @@ class StreamPlanner:
         return readable
 
     def _report(self, found: list[Loss]) -> None:
-        losses.report(found, fail=self._settings.fail_on_data_loss)
+        losses.report(found, fail=self._reading.fail_on_data_loss)
         self._notes.extend(map(notes.loss_note, found))
 
     def _warn(self, text: str) -> None:
         log.warning("%s", text)
         self._notes.append(notes.warning_note(text))
-
-
-def _changes_nothing(start: Checkpoint, end: Checkpoint, *, rebalancing: bool) -> bool:
-    if end.origins or end.phase != start.phase:
-        return False
-    if rebalancing:
-        # Partitions that may be about to come back are not worth an empty batch that forgets them.
-        return end.positions.items() <= start.positions.items()
-    return (end.positions, end.ids, end.member) == (start.positions, start.ids, start.member)
-
-
-def _stored_losses(start: Checkpoint, end: Checkpoint) -> list[Loss]:
-    """The losses that two stored offsets prove. A member's partitions come, go and jump ahead without any."""
-    return [loss for loss in losses_between(start, end) if not end.member or loss.cause is Cause.TRUNCATED]

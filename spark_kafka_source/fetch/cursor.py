@@ -13,8 +13,8 @@ class _Density(NamedTuple):
     batch_bytes: int
 
 
-_GUESS = _Density(128, 32 << 10)
-_MAX_REMEMBERED = 10_000
+_GUESS = _Density(128, 32 << 10)  # Small records, in twice the Java producer's default batch.
+_MAX_REMEMBERED = 10_000  # Under a pattern, topics come and go for as long as a worker lives.
 
 # By topic, and kept between tasks, so that a task's first request is already the right size.
 _densities: dict[str, _Density] = {}

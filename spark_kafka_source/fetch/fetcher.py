@@ -8,11 +8,11 @@ from kafka.errors import OffsetOutOfRangeError
 from ..client import codes
 from ..client.cluster import Cluster
 from ..client.offsets import list_offsets
-from ..client.retry import Deadline, Transient
 from ..losses import Cause, Loss
-from ..model import EARLIEST, LATEST, OffsetRange, TopicPartition, ids_differ, listing
-from ..options.settings import Settings
+from ..model import EARLIEST, LATEST, Isolation, OffsetRange, TopicPartition, ids_differ, listing
+from ..options.reading import ReadSettings
 from ..records.decoder import Chunk, frame
+from ..retry import Deadline, Transient
 from .cursor import Cursor
 from .requests import answers, fetch_request
 
@@ -22,16 +22,17 @@ class Fetcher:
         self,
         cluster: Cluster,
         ranges: Iterable[OffsetRange],
-        settings: Settings,
+        reading: ReadSettings,
         deliver: Callable[[Chunk], None],
         on_loss: Callable[[Loss], None],
     ) -> None:
         self._cluster = cluster
-        self._settings = settings
+        self._reading = reading
         self._deliver = deliver
         self._on_loss = on_loss
         self._cursors = [cursor for cursor in map(Cursor.over, ranges) if not cursor.finished]
-        self._rack = settings.fetch.rack
+        self._read_committed = reading.isolation is Isolation.READ_COMMITTED
+        self._rack = reading.fetch.rack
         self._stale = not all(self._is_described(cursor) and not cursor.symbolic for cursor in self._cursors)
         self._obstacles: list[str] = []
 
@@ -84,8 +85,9 @@ class Fetcher:
             self._cluster.describe({cursor.tp.topic for cursor in cursors}, deadline)
             self._stale = False
         cursors = [cursor for cursor in cursors if self._still_exists(cursor)]
-        starts = list_offsets(self._cluster, {c.tp: EARLIEST for c in cursors if c.position < 0}, deadline)
-        ends = list_offsets(self._cluster, {c.tp: LATEST for c in cursors if c.end < 0}, deadline)
+        isolation = self._reading.isolation
+        starts = list_offsets(self._cluster, {c.tp: EARLIEST for c in cursors if c.position < 0}, isolation, deadline)
+        ends = list_offsets(self._cluster, {c.tp: LATEST for c in cursors if c.end < 0}, isolation, deadline)
         for cursor in cursors:
             cursor.position = starts.get(cursor.tp, cursor.position)
             cursor.end = ends.get(cursor.tp, cursor.end)
@@ -103,7 +105,7 @@ class Fetcher:
         return False
 
     def _fetch(self, cursors: list[Cursor], max_bytes: int, deadline: Deadline) -> None:
-        fetch = self._settings.fetch
+        fetch = self._reading.fetch
         routes: dict[int, list[Cursor]] = {}
         for cursor in cursors:
             try:
@@ -112,10 +114,10 @@ class Fetcher:
                 self._note(obstacle)
             else:
                 routes.setdefault(leader if cursor.replica is None else cursor.replica, []).append(cursor)
-        share = min(max_bytes // max(len(routes), 1), fetch.max_bytes, self._settings.client.max_response_bytes // 2)
+        share = min(max_bytes // max(len(routes), 1), fetch.max_bytes, self._cluster.settings.max_response_bytes // 2)
         most = min(share, fetch.max_partition_bytes or share)
         asks = {node: {c: min(c.wanted_bytes(), most) for c in own} for node, own in routes.items()}
-        requests = {node: fetch_request(self._cluster, asks[node], share, fetch, self._rack) for node in asks}
+        requests = {node: fetch_request(self._cluster, asks[node], share, self._reading, self._rack) for node in asks}
         outside = []
         for node, reply in self._cluster.exchange(requests, deadline):
             try:
@@ -152,7 +154,7 @@ class Fetcher:
             elif answer.high_watermark <= cursor.position:
                 if not self._leave_follower(cursor):
                     outside.append(cursor)
-            elif self._settings.client.read_committed and 0 <= answer.last_stable_offset <= cursor.position:
+            elif self._read_committed and 0 <= answer.last_stable_offset <= cursor.position:
                 self._leave_follower(cursor)
                 self._obstacles.append(f"an open transaction holds {cursor.tp} at {answer.last_stable_offset}")
             elif asks[cursor] <= room:
@@ -165,7 +167,7 @@ class Fetcher:
 
     def _deliver_records(self, cursor: Cursor, answer: Any) -> bool:
         # Some brokers list aborted transactions under read_uncommitted too.
-        listed = answer.aborted_transactions if self._settings.client.read_committed else None
+        listed = answer.aborted_transactions if self._read_committed else None
         aborted = [(transaction.first_offset, transaction.producer_id) for transaction in listed or ()]
         # A high watermark that a broker leaves unset must not hide records that planning has seen.
         known_end = max(answer.high_watermark, cursor.end)
@@ -190,8 +192,8 @@ class Fetcher:
         # Offsets are looked up by name, so first make sure that the name still means the same topic.
         self._cluster.describe({cursor.tp.topic for cursor in cursors}, deadline)
         by_tp = {cursor.tp: cursor for cursor in cursors if self._still_exists(cursor)}
-        firsts = list_offsets(self._cluster, dict.fromkeys(by_tp, EARLIEST), deadline)
-        ends = list_offsets(self._cluster, dict.fromkeys(by_tp, LATEST), deadline, uncommitted=True)
+        firsts = list_offsets(self._cluster, dict.fromkeys(by_tp, EARLIEST), Isolation.READ_UNCOMMITTED, deadline)
+        ends = list_offsets(self._cluster, dict.fromkeys(by_tp, LATEST), Isolation.READ_UNCOMMITTED, deadline)
         for tp, cursor in by_tp.items():
             if firsts[tp] > cursor.position:
                 self._lose(cursor, Cause.REMOVED, min(firsts[tp], cursor.end))
@@ -200,8 +202,8 @@ class Fetcher:
 
     def _doubt(self, cursor: Cursor, cause: Cause) -> None:
         """One broker's word may be stale, so believe a loss only after asking for a while."""
-        lookup = self._settings.lookup
-        if cursor.doubted_for() >= min((lookup.attempts - 1) * lookup.interval, self._settings.fetch.timeout / 2):
+        lookup = self._reading.lookup
+        if cursor.doubted_for() >= min((lookup.attempts - 1) * lookup.interval, self._reading.fetch.timeout / 2):
             self._lose(cursor, cause, cursor.end)
         else:
             self._note(f"partition {cursor.tp} seems to be {cause.value}")

@@ -3,19 +3,21 @@
 import threading
 from collections import deque
 from collections.abc import Generator, Sequence
+from functools import partial
 
 from .. import losses
 from ..client import pool
-from ..client.retry import Deadline
 from ..model import OffsetRange
-from ..options.settings import Settings
+from ..options.connection import ConnectionSettings
+from ..options.reading import ReadSettings
 from ..records.decoder import Chunk
+from ..retry import Deadline
 from .fetcher import Fetcher
 from .window import narrowed
 
-_ON_DEMAND_BYTES = 1 << 20
-_MAX_ROUND_BYTES = 16 << 20
-_JOIN_SECONDS = 2.0
+_ON_DEMAND_BYTES = 1 << 20  # For prefetchBytes=0. It is what Java's client asks of a partition.
+_MAX_ROUND_BYTES = 16 << 20  # The task can use nothing of a reply until all of it has come.
+_JOIN_SECONDS = 2.0  # The thread notices within 0.1 s, unless it is connecting or sending.
 
 
 class _Queue:
@@ -69,11 +71,31 @@ class _Queue:
 
 
 def prefetch(
-    ranges: Sequence[OffsetRange], settings: Settings, *, moving: bool = False
+    ranges: Sequence[OffsetRange], connection: ConnectionSettings, reading: ReadSettings, *, moving: bool = False
 ) -> Generator[Chunk, None, None]:
     """The ranges' record batches, in order within each partition. Closing it stops the thread."""
-    queue = _Queue(settings.fetch.prefetch_bytes)
-    thread = threading.Thread(target=_run, args=(ranges, settings, queue, moving), name="zkafka-fetch", daemon=True)
+    queue = _Queue(reading.fetch.prefetch_bytes)
+    # Half the budget is in flight while the task works on the other half.
+    round_bytes = min(reading.fetch.prefetch_bytes // 2, _MAX_ROUND_BYTES) or _ON_DEMAND_BYTES
+    deadline = partial(Deadline, reading.fetch.timeout, queue.abandoned)
+
+    def report(loss: losses.Loss) -> None:
+        losses.report([loss], fail=reading.fail_on_data_loss)
+
+    def run() -> None:
+        try:
+            with pool.borrowed(connection) as cluster:
+                wanted = narrowed(cluster, ranges, reading, deadline()) if moving else ranges
+                fetcher = Fetcher(cluster, wanted, reading, queue.put, report)
+                while not fetcher.finished:
+                    queue.wait_for_room(round_bytes)
+                    fetcher.advance(round_bytes, deadline())
+        except BaseException as error:
+            queue.end(error)
+        else:
+            queue.end(None)
+
+    thread = threading.Thread(target=run, name="zkafka-fetch", daemon=True)
     thread.start()
     try:
         chunk = None
@@ -82,23 +104,3 @@ def prefetch(
     finally:
         queue.abandon()
         thread.join(_JOIN_SECONDS)
-
-
-def _run(ranges: Sequence[OffsetRange], settings: Settings, queue: _Queue, moving: bool) -> None:
-    def report(loss: losses.Loss) -> None:
-        losses.report([loss], fail=settings.fail_on_data_loss)
-
-    # Half the budget is in flight while the task works on the other half.
-    round_bytes = min(settings.fetch.prefetch_bytes // 2, _MAX_ROUND_BYTES) or _ON_DEMAND_BYTES
-    try:
-        with pool.borrowed(settings.client) as cluster:
-            if moving:
-                ranges = narrowed(cluster, ranges, settings, Deadline(settings.fetch.timeout, queue.abandoned))
-            fetcher = Fetcher(cluster, ranges, settings, queue.put, report)
-            while not fetcher.finished:
-                queue.wait_for_room(round_bytes)
-                fetcher.advance(round_bytes, Deadline(settings.fetch.timeout, queue.abandoned))
-    except BaseException as error:
-        queue.end(error)
-    else:
-        queue.end(None)

@@ -5,26 +5,26 @@ from contextlib import suppress
 from dataclasses import replace
 
 from ..client.cluster import Cluster
-from ..client.retry import Deadline
 from ..errors import RecordError
 from ..model import MAX_LONG, OffsetRange, TopicPartition
-from ..options.settings import Settings
+from ..options.reading import ReadSettings
 from ..records.decoder import Chunk, decode
+from ..retry import Deadline
 from .fetcher import Fetcher
 
-_SAMPLE_BYTES = 2 << 20
+_SAMPLE_BYTES = 2 << 20  # Thousands of usual records, and little beside a batch.
 
 
 def bytes_per_offset(
-    cluster: Cluster, ranges: Sequence[OffsetRange], settings: Settings
+    cluster: Cluster, ranges: Sequence[OffsetRange], reading: ReadSettings
 ) -> dict[TopicPartition, float]:
     """Uncompressed key and value bytes, in what one fetch brings of each range.
 
     Lost and corrupt records give no figure. They may lie beyond the batch, and the task that meets them will say so.
     """
     each = _SAMPLE_BYTES // max(len(ranges), 1)
-    sampling = replace(settings, fetch=replace(settings.fetch, max_partition_bytes=each, rack=""))
-    decoding = replace(settings.decode, columns=("key", "value"))
+    sampling = replace(reading, fetch=replace(reading.fetch, max_partition_bytes=each, rack=""))
+    decoding = replace(reading.decode, columns=("key", "value"))
     found: dict[TopicPartition, float] = {}
 
     def size(chunk: Chunk) -> int:
@@ -41,5 +41,5 @@ def bytes_per_offset(
     fetcher = Fetcher(cluster, ranges, sampling, measure, on_loss=lambda loss: None)
     with suppress(RecordError):
         while not fetcher.finished:
-            fetcher.advance(_SAMPLE_BYTES, Deadline(settings.fetch.timeout))
+            fetcher.advance(_SAMPLE_BYTES, Deadline(reading.fetch.timeout))
     return found

@@ -1,24 +1,35 @@
-"""Kernel columns for Arrow types, and back to Arrow arrays."""
+"""Between Arrow and the kernels: values in, and columns back out."""
 
 import pyarrow as pa
 
-from .kernel import Column
+from .framing.kernel import Framing
+from .kernel import Column, Layout, Reader
 from .types import children
+
+
+def read(reader: Reader, framing: Framing, kind: pa.DataType, values: pa.Array) -> tuple[pa.Array, dict[int, str]]:
+    """With its first three arguments given, the Decoder of a format that has a kernel."""
+    _, offsets, data = values.buffers()
+    bounds = memoryview(offsets).cast("B").cast("i")[values.offset : values.offset + len(values) + 1].tolist()
+    present = values.is_valid().cast(pa.uint8()).buffers()[1].to_pybytes()[: len(values)]
+    reader.root.clear()
+    problems = reader.read(data.slice(0, bounds[-1]).to_pybytes(), bounds, present, framing)
+    return to_arrow(reader.root, kind), problems
 
 
 def for_type(kind: pa.DataType, *, floats_as_text: bool = False) -> Column:
     parts = [for_type(child, floats_as_text=floats_as_text) for child in children(kind)]
     if pa.types.is_struct(kind) or pa.types.is_null(kind):
-        return Column("struct", parts)
+        return Column(Layout.STRUCT, parts)
     if parts:
-        return Column("list", parts)
+        return Column(Layout.LIST, parts)
     if kind in (pa.string(), pa.binary()) or (floats_as_text and pa.types.is_floating(kind)):
-        return Column("bytes", [])
+        return Column(Layout.BYTES, [])
     if pa.types.is_decimal(kind):
-        return Column("wide", [], 1 - 10**kind.precision, 10**kind.precision - 1)
+        return Column(Layout.WIDE, [], 1 - 10**kind.precision, 10**kind.precision - 1)
     if pa.types.is_boolean(kind):
-        return Column("number", [], 0, 1)
-    return Column("number", [], -(1 << kind.bit_width - 1), (1 << kind.bit_width - 1) - 1)
+        return Column(Layout.NUMBER, [], 0, 1)
+    return Column(Layout.NUMBER, [], -(1 << kind.bit_width - 1), (1 << kind.bit_width - 1) - 1)
 
 
 def to_arrow(column: Column, kind: pa.DataType) -> pa.Array:

@@ -4,6 +4,8 @@ cimport cython
 from libc.stdint cimport int64_t, uint8_t
 from libc.string cimport memcpy
 
+from .framing.kernel cimport Framing
+
 cdef int64_t MAX_INT64
 cdef int MAX_DEPTH, NUMBER, WIDE, BYTES, LIST, STRUCT
 
@@ -43,10 +45,10 @@ cdef class Reader:
     cdef readonly Column root
     cdef bytes text
     cdef const uint8_t *data
-    cdef int64_t at, end
+    cdef int64_t began, at, end, schema_id
 
     @cython.locals(row=Py_ssize_t)
-    cpdef dict read(self, bytes text, list offsets, bytes present)
+    cpdef dict read(self, bytes text, list offsets, bytes present, Framing framing)
     cdef void value(self)
     cdef void switch_to(self, bytes text)
     cdef int64_t take(self, int64_t size) except -1
@@ -62,4 +64,3 @@ cdef class Reader:
 
     @cython.locals(start=int64_t, index=int64_t, bits=uint8_t)
     cdef void copy(self, Column column, int64_t size, bint is_text)
-    cdef int64_t schema_id(self) except? -1

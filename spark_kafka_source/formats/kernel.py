@@ -1,11 +1,12 @@
 # cython: language_level=3, annotation_typing=False, auto_pickle=False
-"""What the three formats' kernels share: columns that grow and can take a row back, and the loop over values.
+"""What the formats' kernels share: columns that grow and can take a row back, and the loop over values.
 
 The rules of records/kernel.py hold here too. Compiled, `bytes` and `bytearray` are indexed through C pointers.
 """
 
 from __future__ import annotations
 
+from enum import IntEnum, auto
 from typing import Any
 
 from .malformed import Malformed
@@ -15,23 +16,30 @@ try:
 except ImportError:
     from .. import uncompiled as cython
 
+if not cython.compiled:
+    from .framing.kernel import Framing
+
 MAX_INT64 = 0x7FFFFFFFFFFFFFFF
 MAX_DEPTH = 200  # Of a value, in the parts that its schema does not describe.
 
-# A column's layout: what `numbers` holds for each row.
-NUMBER = 0  # The value, or a float's bits.
-WIDE = 1  # Two words of a decimal.
-BYTES = 2  # Where it starts in `data`. One more entry ends the last row.
-LIST = 3  # The same, in its one child.
-STRUCT = 4  # Nothing.
-# Compiled, those are C variables, which Python cannot see.
-LAYOUTS = {"number": NUMBER, "wide": WIDE, "bytes": BYTES, "list": LIST, "struct": STRUCT}
+
+class Layout(IntEnum):
+    """What a column's `numbers` holds for each row."""
+
+    NUMBER = auto()  # The value, or a float's bits.
+    WIDE = auto()  # Two words of a decimal.
+    BYTES = auto()  # Where it starts in `data`. One more entry ends the last row.
+    LIST = auto()  # The same, in its one child.
+    STRUCT = auto()  # Nothing.
+
+
+NUMBER, WIDE, BYTES, LIST, STRUCT = map(int, Layout)  # Compiled, these are C variables.
 
 
 class Column:
-    def __init__(self, layout: str, children: list[Column], low: int = 0, high: int = 0) -> None:
+    def __init__(self, layout: Layout, children: list[Column], low: int = 0, high: int = 0) -> None:
         """`low` and `high` bound its numbers."""
-        self.layout = LAYOUTS[layout]
+        self.layout = int(layout)
         self.holds_bytes = self.layout == BYTES
         self.children = children
         self.limit = high
@@ -140,7 +148,7 @@ class Reader:
     def __init__(self, root: Column) -> None:
         self.root = root
 
-    def read(self, text: bytes, offsets: list[int], present: bytes) -> dict[int, str]:
+    def read(self, text: bytes, offsets: list[int], present: bytes, framing: Framing) -> dict[int, str]:
         """Add a row to the root for each value. Returns why some are null, by row."""
         problems = {}
         self.switch_to(text)
@@ -148,18 +156,20 @@ class Reader:
             if not present[row]:
                 self.root.add_null()
                 continue
-            self.at, self.end = offsets[row], offsets[row + 1]
+            self.began, self.end = offsets[row], offsets[row + 1]
             try:
+                self.at = framing.open(self.data, self.began, self.end)
+                self.schema_id = framing.schema_id
                 self.value()
             except Malformed as problem:
-                problems[row] = str(problem)
+                problems[row] = str(problem) + framing.advice(text[offsets[row] : offsets[row + 1]])
                 self.switch_to(text)
                 self.root.truncate(row)
                 self.root.add_null()
         return problems
 
     def value(self) -> None:
-        """Add the one in [at, end) to the root."""
+        """Add the payload in [at, end) to the root. `schema_id` is its writer's, if it was framed."""
         raise NotImplementedError
 
     def switch_to(self, text: bytes) -> None:
@@ -211,10 +221,3 @@ class Reader:
             except UnicodeDecodeError:
                 raise Malformed("a string in it is not UTF-8") from None
         column.add_bytes(self.data, start, size)
-
-    def schema_id(self) -> int:
-        """From Confluent's framing."""
-        if self.end - self.at < 5 or self.data[self.at] != 0:
-            raise Malformed("it does not start with the zero byte and schema id that a registry's serializer writes")
-        self.at += 1
-        return self.integer(4, False)

@@ -5,15 +5,16 @@ from itertools import cycle
 from typing import Any
 from urllib.parse import quote
 
-from ..client import http
-from ..client.retry import Deadline, Transient, retry
 from ..errors import AuthenticationError, ClusterError
-from ..options.settings import RegistrySettings, SchemaText
+from ..retry import Deadline, Transient, retry
+from ..security import http
+from .base import Format
 from .malformed import BadSchema
+from .settings import FormatSettings, RegistrySettings, Schemas, SchemaText
 
-_BACKOFF = (0.1, 2.0)
-_REQUEST_SECONDS = 10.0
-_MAX_REFERENCES = 1000
+_BACKOFF = (0.1, 2.0)  # Every task may be asking at once.
+_REQUEST_SECONDS = 10.0  # One that hangs must leave time for another try.
+_MAX_REFERENCES = 1000  # Each costs a request.
 # The registry's own codes. Any other 404 is of a wrong URL or a proxy, and must not make records look bad.
 _NO_SUBJECT, _NO_VERSION, _NO_SCHEMA = 40401, 40402, 40403
 
@@ -21,21 +22,21 @@ _NO_SUBJECT, _NO_VERSION, _NO_SCHEMA = 40401, 40402, 40403
 class Registry:
     """Raises BadSchema for what the registry does not have, and ClusterError when it cannot be asked."""
 
-    def __init__(self, settings: RegistrySettings, kind: str, patience: float) -> None:
+    def __init__(self, settings: RegistrySettings, schema_type: str, patience: float) -> None:
+        """`schema_type` is the one that every schema must have. `patience` is the seconds that one may take."""
         self._settings = settings
-        self._kind = kind.upper()
+        self._schema_type = schema_type
         self._patience = patience
 
-    def by_id(self, schema_id: int) -> tuple[SchemaText, ...]:
-        """The schema comes last, after those that it refers to."""
+    def by_id(self, schema_id: int) -> Schemas:
         if schema_id <= 0:
             raise BadSchema("the registry does not have it")
         return self._with_references(f"/schemas/ids/{schema_id}")
 
-    def by_subject(self, subject: str, version: int | None) -> tuple[SchemaText, ...]:
+    def by_subject(self, subject: str, version: int | None) -> Schemas:
         return self._with_references(_path(subject, version or "latest"))
 
-    def _with_references(self, path: str) -> tuple[SchemaText, ...]:
+    def _with_references(self, path: str) -> Schemas:
         texts: list[SchemaText] = []
         seen = set()
 
@@ -46,21 +47,27 @@ class Registry:
             if len(seen) > _MAX_REFERENCES:
                 raise BadSchema(f"it refers to more than {_MAX_REFERENCES} others")
             get = _get if path.endswith("/latest") else _cached_get
-            query = ["format=serialized"] * (self._kind == "PROTOBUF") + ["deleted=true"] * bool(name)
+            query = ["format=serialized"] * (self._schema_type == "PROTOBUF") + ["deleted=true"] * bool(name)
             try:
                 reply = get(self._settings, f"{path}?{'&'.join(query)}".rstrip("?"), self._patience)
             except BadSchema as reason:
                 if name:  # The registry contradicts itself, which says nothing about the record.
                     raise ClusterError(f"A schema refers to '{name}', but {reason}. Restore that version.") from None
                 raise
-            if (kind := reply.get("schemaType") or "AVRO") != self._kind:
-                raise BadSchema(f"it is a {kind} schema, and not {self._kind}")
+            if (kind := reply.get("schemaType") or "AVRO") != self._schema_type:
+                raise BadSchema(f"it is a {kind} schema, and not {self._schema_type}")
             for reference in reply.get("references") or ():
                 add(reference["name"], _path(reference["subject"], reference["version"]))
             texts.append(SchemaText(name, reply["schema"]))
 
         add("", path)
         return tuple(texts)
+
+
+def registry_for(form: Format, settings: FormatSettings, patience: float) -> Registry | None:
+    if settings.registry and form.registry_type:
+        return Registry(settings.registry, form.registry_type, patience)
+    return None
 
 
 def _path(subject: str, version: object) -> str:

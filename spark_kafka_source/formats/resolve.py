@@ -3,70 +3,43 @@
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 
-import pyarrow as pa
-
 from ..errors import OptionError
-from ..extras import require
-from ..options.settings import Format, SchemaText, Settings
 from . import types
-from .avro import schema as avro
-from .json import ddl, infer
 from .malformed import BadSchema
-from .registry import Registry
+from .registry import Registry, registry_for
+from .settings import FormatSettings, Schemas, TypedColumn
+from .table import format_named
 
 Sample = Callable[[str], Sequence[bytes]]  # From a column's name to some of its values.
 
 
-def resolve(settings: Settings, sample: Sample) -> Settings:
-    assert settings.parsing
-    formats = []
-    for wanted in settings.parsing.formats:
-        origin = f"{wanted.column}Schema" if wanted.schemas else f"the {wanted.column}s' schema"
+def resolve(settings: FormatSettings, topics: Sequence[str], sample: Sample, patience: float) -> FormatSettings:
+    """`topics` name the registry's subjects, and `patience` is how many seconds to wait for it."""
+
+    def resolved(column: TypedColumn) -> TypedColumn:
+        form = format_named(column.format)
+        origin = f"{column.name}Schema" if column.schemas else f"the {column.name}s' schema"
         try:
-            found = wanted if wanted.schemas or wanted.kind == "string" else _find(wanted, settings, sample)
-            if found.kind == "protobuf":
-                require("google.protobuf", "protobuf", "Protobuf")
-                from .protobuf.descriptors import serialized
-
-                found = replace(found, schemas=serialized(found.schemas))
-            formats.append(replace(found, ddl=types.to_ddl(arrow_type(found))))
+            if form.has_schema and not column.schemas:
+                if registry := registry_for(form, settings, patience):
+                    column = replace(column, schemas=_registered(column, topics, registry))
+                else:
+                    column = replace(column, schemas=form.infer(column, sample(column.name)), inferred=True)
+            column = replace(column, schemas=form.for_tasks(column.schemas))
+            return replace(column, ddl=types.to_ddl(form.arrow_type(column)))
         except BadSchema as reason:
-            raise OptionError(f"Cannot use {origin} for {wanted.column}Format={wanted.kind}: {reason}.") from None
-    return replace(settings, parsing=replace(settings.parsing, formats=tuple(formats)))
+            raise OptionError(f"Cannot use {origin} for {column.name}Format={column.format}: {reason}.") from None
+
+    return replace(settings, columns=tuple(map(resolved, settings.columns)))
 
 
-def arrow_type(form: Format) -> pa.DataType:
-    match form.kind:
-        case "json":
-            return ddl.parse(form.schemas[0].text)
-        case "avro":
-            return avro.arrow_type(avro.parse([each.text for each in form.schemas]))
-        case "protobuf":
-            from .protobuf import descriptors, schema
-
-            catalogue = descriptors.load(form.schemas)
-            return schema.arrow_type(catalogue, catalogue.message(form.message))
-    return pa.string()
-
-
-def _find(form: Format, settings: Settings, sample: Sample) -> Format:
-    column = form.column
-    if form.kind == "json":
-        if (kind := infer.infer(sample(column))) is None:
-            raise OptionError(
-                f"Set {column}Schema to DDL such as 'id BIGINT, name STRING'. It cannot be inferred, because no "
-                f"{column} in a sample of the topic is a JSON object."
-            )
-        fields = ", ".join(types.to_ddl(pa.struct([field]))[len("struct<") : -1] for field in kind)
-        return replace(form, schemas=(SchemaText("", fields),), inferred=True)
-    assert settings.parsing
-    assert settings.parsing.registry
-    registry = Registry(settings.parsing.registry, form.kind, settings.lookup.first_timeout)
-    subjects = [form.subject] if form.subject else [f"{topic}-{column}" for topic in settings.subscription.topics]
-    found = {registry.by_subject(subject, form.version) for subject in subjects}
+def _registered(column: TypedColumn, topics: Sequence[str], registry: Registry) -> Schemas:
+    name = column.name
+    subjects = [column.subject] if column.subject else [f"{topic}-{name}" for topic in topics]
+    found = {registry.by_subject(subject, column.version) for subject in subjects}
     if len(found) != 1:
         raise OptionError(
-            f"The topics do not name one reader schema for their {column}s. Set {column}Subject to the registry's "
-            f"subject to take it from, or give it in {column}Schema."
+            f"The topics do not name one reader schema for their {name}s. Set {name}Subject to the registry's "
+            f"subject to take it from, or give it in {name}Schema."
         )
-    return replace(form, schemas=found.pop())
+    return found.pop()

@@ -1,61 +1,79 @@
 """Parses the keys and values of decoded rows, and does with the bad ones what `mode` says."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from datetime import tzinfo
 
 import pyarrow as pa
 
+from .. import times
 from ..errors import OptionError, RecordError
-from ..logs import log
-from ..options import times
-from ..options.settings import Settings
-from .parser import Parser
-from .registry import Registry
+from ..logger import log
+from . import types
+from .base import Context, Decoder
+from .registry import registry_for
+from .settings import FormatSettings, ParseMode, TypedColumn
+from .table import format_named
 
 # Every row takes room in every field, even where it is null, so a wide schema gets fewer rows at a time.
 _MAX_CELLS = 2_000_000
 
 
-def parse_rows(
-    batches: Iterable[pa.RecordBatch], settings: Settings, session_zone: str | None
-) -> Iterator[pa.RecordBatch]:
-    parsing = settings.parsing
-    assert parsing
-    name = parsing.zone or session_zone or parsing.host_zone
+class RowParser:
+    """One task's."""
+
+    def __init__(self, settings: FormatSettings, session_zone: str | None, patience: float) -> None:
+        """`patience` is how many seconds to wait for the registry."""
+        self._mode = settings.mode
+        self._decoders: dict[TypedColumn, Decoder] = {}
+        zone, fields = _zone(settings, session_zone), 0
+        for column in settings.columns:
+            form = format_named(column.format)
+            registry = registry_for(form, settings, patience)
+            self._decoders[column] = form.decoder(column, Context(zone, registry.by_id if registry else None))
+            fields += types.field_count(form.arrow_type(column))
+        self._most_rows = max(1, _MAX_CELLS // fields)
+
+    def parse(self, batches: Iterable[pa.RecordBatch], wanted: Sequence[str]) -> Iterator[pa.RecordBatch]:
+        """The `wanted` columns. The batches must also hold those that the mode reports."""
+        most = self._most_rows
+        dropped, first_dropped = 0, ""
+        try:
+            for rows in (batch.slice(start, most) for batch in batches for start in range(0, len(batch), most)):
+                parsed, problems = self._decode(rows, wanted)
+                if problems and self._mode is ParseMode.FAILFAST:
+                    raise RecordError(
+                        f"Cannot read {_first(rows, problems)}. To get past it, set mode=PERMISSIVE, which keeps such "
+                        "records in an error column, or mode=DROPMALFORMED."
+                    )
+                if problems and self._mode is ParseMode.DROPMALFORMED:
+                    dropped, first_dropped = dropped + len(problems), first_dropped or _first(rows, problems)
+                    parsed = parsed.filter(_places(len(rows), problems).is_null())
+                yield parsed
+        finally:
+            if dropped:
+                log.warning("Dropped %d records, because mode=DROPMALFORMED. The first: %s.", dropped, first_dropped)
+
+    def _decode(self, rows: pa.RecordBatch, wanted: Sequence[str]) -> tuple[pa.RecordBatch, dict[int, str]]:
+        arrays = {name: rows[name] for name in wanted}
+        problems: dict[int, str] = {}
+        for column, decoder in self._decoders.items():
+            arrays[column.name], own = decoder(rows[column.name])
+            for row, reason in own.items():
+                problems.setdefault(row, f"the {column.name} does not parse as {column.format}: {reason}")
+        if self._mode is ParseMode.PERMISSIVE:
+            arrays["error"] = _errors(rows, problems)
+        return pa.RecordBatch.from_pydict(arrays), problems
+
+
+def _zone(settings: FormatSettings, session_zone: str | None) -> tzinfo:
+    """One that we do not know is no reason to fail unless a column needs it."""
+    name = settings.zone or session_zone or settings.host_zone
     try:
-        zone = times.zone(name if any("timestamp" in form.ddl for form in parsing.formats) else "UTC")
+        return times.zone(name if any("timestamp" in column.ddl for column in settings.columns) else "UTC")
     except ValueError:
         raise OptionError(
             f"The time zone '{name}' is not known. Set the option timeZone, as to Europe/Paris."
         ) from None
-    parsers = [
-        Parser(form, Registry(parsing.registry, form.kind, settings.fetch.timeout) if parsing.registry else None, zone)
-        for form in parsing.formats
-    ]
-    most = max(1, _MAX_CELLS // sum(parser.field_count for parser in parsers))
-    dropped, first_dropped = 0, ""
-    try:
-        for rows in (batch.slice(start, most) for batch in batches for start in range(0, len(batch), most)):
-            columns = {name: rows[name] for name in parsing.columns}
-            problems: dict[int, str] = {}
-            for parser in parsers:
-                columns[parser.column], own = parser.parse(rows[parser.column])
-                for row, reason in own.items():
-                    problems.setdefault(row, f"the {parser.column} does not parse as {parser.kind}: {reason}")
-            if parsing.mode == "permissive":
-                columns["error"] = _errors(rows, problems)
-            parsed = pa.RecordBatch.from_pydict(columns)
-            if problems and parsing.mode == "failfast":
-                raise RecordError(
-                    f"Cannot read {_first(rows, problems)}. To get past it, set mode=PERMISSIVE, which keeps such "
-                    "records in an error column, or mode=DROPMALFORMED."
-                )
-            if problems and parsing.mode == "dropmalformed":
-                dropped, first_dropped = dropped + len(problems), first_dropped or _first(rows, problems)
-                parsed = parsed.filter(_places(len(rows), problems).is_null())
-            yield parsed
-    finally:
-        if dropped:
-            log.warning("Dropped %d records, because mode=DROPMALFORMED. The first: %s.", dropped, first_dropped)
 
 
 def _first(rows: pa.RecordBatch, problems: Mapping[int, str]) -> str:

@@ -1,19 +1,24 @@
 """Subscriptions and assignments on the wire, and the leader's work."""
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from itertools import cycle
 from types import SimpleNamespace
-from typing import Any
+from typing import Any, Protocol
 
 from kafka.coordinator.assignors.cooperative_sticky import CooperativeStickyAssignor
 from kafka.coordinator.assignors.range import RangePartitionAssignor
 from kafka.protocol.consumer.metadata import ConsumerProtocolAssignment, ConsumerProtocolSubscription
 
 from ..model import TopicPartition, by_topic
-from . import failover
+from ..options.choices import Strategy
 
-COOPERATIVE = "cooperative-sticky"
 _Owned = ConsumerProtocolSubscription.TopicPartition
+
+
+class Assignor(Protocol):
+    """kafka-python's interface: from topics and members to a ConsumerProtocolAssignment for each member's id."""
+
+    def assign(self, cluster: Any, members: Sequence[Any]) -> Mapping[str, Any]: ...
 
 
 class _RoundRobin:
@@ -29,11 +34,10 @@ class _RoundRobin:
         return {name: ConsumerProtocolAssignment(0, list(share.items()), b"") for name, share in shares.items()}
 
 
-_ASSIGNORS = {
-    COOPERATIVE: CooperativeStickyAssignor,
-    "range": RangePartitionAssignor,
-    "roundrobin": _RoundRobin,
-    failover.PROTOCOL: failover.Assignor,
+ASSIGNORS: Mapping[Strategy, Callable[[], Assignor]] = {
+    Strategy.COOPERATIVE_STICKY: CooperativeStickyAssignor,
+    Strategy.RANGE: RangePartitionAssignor,
+    Strategy.ROUND_ROBIN: _RoundRobin,
 }
 
 
@@ -56,21 +60,11 @@ def user_data(assignment: bytes) -> bytes | None:
     return ConsumerProtocolAssignment.decode(assignment).user_data if assignment else None
 
 
-def standings(group: Any) -> list[tuple[Any, str]]:
-    """Each member of a described failover group, with its standing. Empty for another group, or during a rebalance."""
-    members = group.members if group and group.protocol_data == failover.PROTOCOL else ()
-    return [
-        (member, failover.ACTIVE if assigned(member.member_assignment) else failover.standing_in(subscribed))
-        for member in members
-        for subscribed in [ConsumerProtocolSubscription.decode(member.member_metadata)]
-    ]
-
-
 def topics_of(members: Sequence[Any]) -> set[str]:
     return {topic for member in members for topic in ConsumerProtocolSubscription.decode(member.metadata).topics}
 
 
-def assign(protocol: str, members: Sequence[Any], partitions: Mapping[str, Collection[int]]) -> dict[str, bytes]:
+def assign(assignor: Assignor, members: Sequence[Any], partitions: Mapping[str, Collection[int]]) -> dict[str, bytes]:
     """Each member's assignment. `members` are those of a JoinGroup reply, and `partitions` those of their topics."""
     decoded = [
         SimpleNamespace(
@@ -92,7 +86,7 @@ def assign(protocol: str, members: Sequence[Any], partitions: Mapping[str, Colle
         topics=lambda **_: set(partitions),
         partitions_for_topic=lambda topic: set(partitions[topic]) if topic in partitions else None,
     )
-    assignments = _ASSIGNORS[protocol]().assign(cluster, decoded)
+    assignments = assignor.assign(cluster, decoded)
     return {member_id: bytes(assignment.encode()) for member_id, assignment in assignments.items()}
 
 

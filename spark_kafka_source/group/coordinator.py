@@ -12,12 +12,10 @@ from ..client import codes
 from ..client.cluster import Cluster
 from ..client.connection import Meanwhile
 from ..client.offsets import list_offsets
-from ..client.retry import Deadline, Transient
 from ..errors import OptionError
-from ..logs import log
-from ..model import EARLIEST, LATEST, Position, TopicPartition, by_topic, ids_differ, listing
-from ..options.settings import Address, GroupSettings
-from . import failover
+from ..logger import log
+from ..model import LATEST, Address, Isolation, Position, TopicPartition, by_topic, ids_differ
+from ..retry import Deadline, Transient
 
 _CommitTopic = OffsetCommitRequest.OffsetCommitRequestTopic
 _CommitPartition = _CommitTopic.OffsetCommitRequestPartition
@@ -34,7 +32,15 @@ class Evicted(Exception):
         self.forgotten = forgotten  # Its member id is unknown too.
 
 
+class GroupOffsets(NamedTuple):
+    group: str
+    offsets: Mapping[TopicPartition, int]  # Partitions that have none are left out.
+    metadata: Collection[str]  # The texts that were committed with them.
+
+
 class Identity(NamedTuple):
+    """Who a request comes from."""
+
     member_id: str = ""
     generation: int = -1
     instance_id: str | None = None
@@ -50,25 +56,21 @@ class Coordinator:
         self._cluster = cluster
         self._address: Address | None = None
 
-    def committed(self, tps: Collection[TopicPartition] | None, deadline: Deadline) -> dict[TopicPartition, int]:
-        """Partitions that have no offset are left out. None asks for all."""
-        return self.offsets_and_epoch(deadline, tps)[0]
-
-    def offsets_and_epoch(
-        self, deadline: Deadline, tps: Collection[TopicPartition] | None = None
-    ) -> tuple[dict[TopicPartition, int], int]:
+    def committed(self, tps: Collection[TopicPartition] | None, deadline: Deadline) -> GroupOffsets:
+        """None asks for all."""
         answers = self._fetch(tps, deadline)
-        epoch = failover.epoch_in(answer.metadata for answer in answers.values())
-        return {tp: answer.committed_offset for tp, answer in answers.items()}, epoch
+        offsets = {tp: answer.committed_offset for tp, answer in answers.items()}
+        return GroupOffsets(self.group, offsets, {answer.metadata or "" for answer in answers.values()})
 
     def describe(self, deadline: Deadline) -> Any | None:
         """None for a group without members, and for a KIP-848 group, whose own request kafka-python lacks."""
         [group] = self.call(DescribeGroupsRequest(groups=[self.group]), deadline).groups
         return None if group.error_code or not group.members else group
 
-    def is_for_failover(self, deadline: Deadline) -> bool:
+    def protocol(self, deadline: Deadline) -> str | None:
+        """The assignor that the group's members have agreed on."""
         group = self.describe(deadline)
-        return group is not None and group.protocol_data == failover.PROTOCOL
+        return str(group.protocol_data) if group else None
 
     def _fetch(self, tps: Collection[TopicPartition] | None, deadline: Deadline) -> dict[TopicPartition, Any]:
         topics = [
@@ -95,9 +97,9 @@ class Coordinator:
     def commit(
         self,
         positions: Mapping[TopicPartition, Position],
+        metadata: str,
         deadline: Deadline,
         identity: Identity = _OUTSIDER,
-        epoch: int = 0,
     ) -> None:
         # Offsets of a deleted topic would make readers of its successor skip records.
         described = self._cluster.describe({tp.topic for tp in positions}, deadline)
@@ -108,11 +110,10 @@ class Coordinator:
         }
         # Where there is no id to compare, a log that is too short is the only sign.
         unidentified = {tp: LATEST for tp in offsets if positions[tp].topic_id is None}
-        ends = list_offsets(self._cluster, unidentified, deadline, uncommitted=True)
+        ends = list_offsets(self._cluster, unidentified, Isolation.READ_UNCOMMITTED, deadline)
         offsets = {tp: offset for tp, offset in offsets.items() if offset <= ends.get(tp, offset)}
         if not offsets:
             return
-        metadata = failover.metadata_for(epoch)
         topics = [
             _CommitTopic(
                 name=name,
@@ -161,13 +162,3 @@ class Coordinator:
         if code:
             self._address = None  # The coordinator may have moved.
             codes.check(code, f"group '{self.group}'" + (f" and topic '{topic}'" if topic else ""))
-
-
-def fallback(group: GroupSettings, tps: Collection[TopicPartition]) -> dict[TopicPartition, int]:
-    """EARLIEST or LATEST, for partitions that have no committed offset."""
-    if tps and group.fallback == "error":
-        raise OptionError(
-            f"The group '{group.id}' has no committed offset for {listing(sorted(tps))}, and committedFallback "
-            "is error. Check kafka.group.id, or set committedFallback to earliest or latest."
-        )
-    return dict.fromkeys(tps, EARLIEST if group.fallback == "earliest" else LATEST)

@@ -15,23 +15,23 @@ from enum import Enum, auto
 from ..model import OffsetRange, Position, TopicPartition, ids_differ
 
 
-class Phase(Enum):
+class Stage(Enum):
     ACQUIRED = auto()
     READING = auto()
     HELD = auto()  # Revoked while reading.
     RETURNING = auto()  # Revoked before it was ever planned.
 
 
-# Assignment makes a tenure ACQUIRED, and release or loss ends it. A phase that an event does not list stays.
-_ON_PLAN = {Phase.ACQUIRED: Phase.READING}
-_ON_REVOKE = {Phase.ACQUIRED: Phase.RETURNING, Phase.READING: Phase.HELD}
-_PLANNED = (Phase.READING, Phase.HELD)
-_REVOKED = (Phase.HELD, Phase.RETURNING)
+# Assignment makes a tenure ACQUIRED, and release or loss ends it. A stage that an event does not list stays.
+_ON_PLAN = {Stage.ACQUIRED: Stage.READING}
+_ON_REVOKE = {Stage.ACQUIRED: Stage.RETURNING, Stage.READING: Stage.HELD}
+_PLANNED = (Stage.READING, Stage.HELD)
+_REVOKED = (Stage.HELD, Stage.RETURNING)
 
 
 @dataclass
 class _Tenure:
-    phase: Phase
+    stage: Stage
     committed: Position
     finished: Position
 
@@ -47,7 +47,7 @@ class Ownership:
         return {tp: tenure.finished for tp, tenure in self._tenures.items()}
 
     def revoked(self) -> set[TopicPartition]:
-        return {tp for tp, tenure in self._tenures.items() if tenure.phase in _REVOKED}
+        return {tp for tp, tenure in self._tenures.items() if tenure.stage in _REVOKED}
 
     def uncommitted(self) -> dict[TopicPartition, Position]:
         return {tp: tenure.finished for tp, tenure in self._tenures.items() if tenure.finished != tenure.committed}
@@ -67,7 +67,7 @@ class Ownership:
         return [span for span in ranges if span.size > 0]
 
     def assign(self, tp: TopicPartition, committed: Position) -> None:
-        self._tenures[tp] = _Tenure(Phase.ACQUIRED, committed, committed)
+        self._tenures[tp] = _Tenure(Stage.ACQUIRED, committed, committed)
         self._catch_up(tp)
 
     def revoke(self, tps: Iterable[TopicPartition]) -> None:
@@ -109,12 +109,12 @@ class Ownership:
 
     def _catch_up(self, tp: TopicPartition) -> None:
         tenure = self._tenures[tp]
-        if tenure.phase in _PLANNED:
+        if tenure.stage in _PLANNED:
             tenure.finished = self._acknowledged.get(tp, tenure.finished)
         elif (self.checkpointed(tp, tenure.finished.topic_id) or 0) > tenure.finished.offset:
             tenure.finished = tenure.finished._replace(offset=self._acknowledged[tp].offset)
 
-    def _move(self, tps: Iterable[TopicPartition], table: Mapping[Phase, Phase]) -> None:
+    def _move(self, tps: Iterable[TopicPartition], table: Mapping[Stage, Stage]) -> None:
         for tp in tps:
             if tenure := self._tenures.get(tp):
-                tenure.phase = table.get(tenure.phase, tenure.phase)
+                tenure.stage = table.get(tenure.stage, tenure.stage)

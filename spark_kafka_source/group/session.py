@@ -7,54 +7,42 @@ from kafka import errors
 from kafka.protocol.consumer import HeartbeatRequest, JoinGroupRequest, LeaveGroupRequest, SyncGroupRequest
 
 from ..client.cluster import Cluster, Topic, partitions_of
-from ..client.retry import Deadline
 from ..client.subscription import subscribed_topics
 from ..errors import OptionError
 from ..model import Position, TopicPartition, ids_differ
-from ..options.settings import GroupSettings, Subscription
-from . import assignors, failover
+from ..options.connection import ConnectionSettings
+from ..options.reading import Subscription
+from ..retry import Deadline
+from . import assignors
 from .coordinator import Coordinator, Identity
-from .failover import Candidacy
+from .policy import Policy
 
-_EAGER = ("range", "roundrobin")
 # The coordinator answers a join by the rebalance timeout; this is the time for that answer to travel.
 _JOIN_GRACE = 5.0
 
 
 class Session:
     def __init__(
-        self,
-        cluster: Cluster,
-        group: GroupSettings,
-        subscription: Subscription,
-        meanwhile: Callable[[], None],
-        candidacy: Candidacy | None,
+        self, connection: ConnectionSettings, subscription: Subscription, policy: Policy, meanwhile: Callable[[], None]
     ) -> None:
         """`meanwhile` is called while a join waits for the other members, and may commit and send heartbeats."""
+        self.cluster = Cluster(connection)
+        self.coordinator = Coordinator(self.cluster, policy.group.id)
+        self.identity = Identity(instance_id=policy.group.instance_id)
+        self.policy = policy
+        self._group = policy.group
         self._meanwhile = meanwhile
         # A broker answers a connection's requests in turn, so a waiting join needs one of its own.
-        self._waiting_room = Cluster(cluster.settings)
-        self.coordinator = Coordinator(cluster, group.id)
-        self.identity = Identity(instance_id=group.instance_id)
-        self._cluster = cluster
-        self._group = group
+        self._waiting_room = Cluster(connection)
         self._subscription = subscription
-        self._candidacy = candidacy
-        self._strategies = (failover.PROTOCOL,) if candidacy else group.strategies or (assignors.COOPERATIVE,)
         self._subscribed: dict[str, Topic] = {}
         self._first_subscribed: dict[str, Topic] | None = None
         self._led: dict[str, Topic] = {}  # The topics that we shared out as the leader.
-        self._led_names: Collection[str] = ()
-        self._found_epoch = 0
-
-    @property
-    def cooperative(self) -> bool:
-        """Whether partitions may be kept through a rebalance. Not if the group could choose an eager assignor."""
-        return self._strategies in ((assignors.COOPERATIVE,), (failover.PROTOCOL,))
+        self._led_names: Collection[str] = ()  # Those that do not exist yet too.
 
     def join(self, owned: Collection[TopicPartition], deadline: Deadline, patience: Deadline) -> set[TopicPartition]:
         """Join and sync, and return our assignment. `patience` is for the wait for the other members."""
-        self._subscribed = subscribed_topics(self._cluster, self._subscription, self._subscribed, deadline)
+        self._subscribed = subscribed_topics(self.cluster, self._subscription, self._subscribed, deadline)
         if self._first_subscribed is None:
             self._first_subscribed = self._subscribed
         joined = self._send_join(owned, patience)
@@ -63,10 +51,10 @@ class Session:
         self._led, self._led_names = {}, ()
         if joined.leader == joined.member_id:
             self._led_names = assignors.topics_of(joined.members)
-            self._led = self._cluster.describe(self._led_names, patience.within(deadline.seconds))
+            self._led = self.cluster.describe(self._led_names, patience.within(deadline.seconds))
             if not joined.skip_assignment:
                 partitions = {name: topic.leaders.keys() for name, topic in self._led.items()}
-                assignments = assignors.assign(joined.protocol_name, joined.members, partitions)
+                assignments = assignors.assign(self.policy.assignor(joined.protocol_name), joined.members, partitions)
         request = SyncGroupRequest(
             **self._credentials(),
             protocol_type="consumer",
@@ -78,29 +66,23 @@ class Session:
         )
         synced = self._await(request, patience)
         self.coordinator.check(synced.error_code)
-        if self._candidacy:
-            self._candidacy.hear(assignors.user_data(synced.assignment))
+        self.policy.hear(assignors.user_data(synced.assignment))
         return {tp for tp in assignors.assigned(synced.assignment) if tp.topic in self._subscribed}
 
     def close(self) -> None:
         self._waiting_room.close()
+        self.cluster.close()
 
     def is_new(self, tp: TopicPartition) -> bool:
         """Whether the partition was created after we first joined."""
-        then, now = (self._first_subscribed or {}).get(tp.topic), self._cluster.topics.get(tp.topic)
+        then, now = (self._first_subscribed or {}).get(tp.topic), self.cluster.topics.get(tp.topic)
         return then is None or tp.partition not in then.leaders or (now is not None and ids_differ(then.id, now.id))
 
     def heartbeat(self, deadline: Deadline) -> None:
         self.coordinator.check(self.coordinator.call(HeartbeatRequest(**self._credentials()), deadline).error_code)
 
-    def committed(self, tps: Collection[TopicPartition], deadline: Deadline) -> dict[TopicPartition, int]:
-        offsets, epoch = self.coordinator.offsets_and_epoch(deadline, tps)
-        self._found_epoch = max(self._found_epoch, epoch)
-        return offsets
-
     def commit(self, positions: Mapping[TopicPartition, Position], deadline: Deadline) -> None:
-        epoch = self._candidacy.epoch if self._candidacy else self._found_epoch
-        self.coordinator.commit(positions, deadline, self.identity, epoch)
+        self.coordinator.commit(positions, self.policy.metadata, deadline, self.identity)
 
     def leave(self, deadline: Deadline) -> None:
         member_id = self.identity.member_id
@@ -117,8 +99,8 @@ class Session:
 
     def topics_changed(self, deadline: Deadline) -> bool:
         """Whether our subscription, or what we shared out as the leader, has changed since the last join."""
-        subscribed = subscribed_topics(self._cluster, self._subscription, self._subscribed, deadline)
-        led = self._cluster.describe(self._led_names, deadline) if self._led_names else {}
+        subscribed = subscribed_topics(self.cluster, self._subscription, self._subscribed, deadline)
+        led = self.cluster.describe(self._led_names, deadline) if self._led_names else {}
         return (_shape(subscribed), _shape(led)) != (_shape(self._subscribed), _shape(self._led))
 
     def all_assigned(self, deadline: Deadline) -> bool | None:
@@ -130,8 +112,8 @@ class Session:
 
     def _send_join(self, owned: Collection[TopicPartition], patience: Deadline) -> Any:
         group = self._group
-        standing = self._candidacy.advertise(owning=bool(owned)) if self._candidacy else None
-        metadata = assignors.subscription(self._subscribed, owned, self.identity.generation, standing)
+        user_data = self.policy.user_data(owning=bool(owned))
+        metadata = assignors.subscription(self._subscribed, owned, self.identity.generation, user_data)
         request = JoinGroupRequest(
             group_id=group.id,
             session_timeout_ms=int(group.session_timeout * 1000),
@@ -140,7 +122,8 @@ class Session:
             group_instance_id=group.instance_id,
             protocol_type="consumer",
             protocols=[
-                JoinGroupRequest.JoinGroupRequestProtocol(name=name, metadata=metadata) for name in self._strategies
+                JoinGroupRequest.JoinGroupRequestProtocol(name=name, metadata=metadata)
+                for name in self.policy.protocols
             ],
             min_version=5 if group.instance_id else 1,
         )
@@ -149,15 +132,9 @@ class Session:
             self.identity = self.identity._replace(member_id=reply.member_id)
             return self._send_join(owned, patience)
         if reply.error_code == errors.InconsistentGroupProtocolError.errno:
-            if self._candidacy or self.coordinator.is_for_failover(patience.within(self._group.session_timeout)):
-                raise failover.mixed_modes(group.id)
-            if group.strategies or owned or self._strategies == _EAGER:
-                raise OptionError(
-                    f"The members of group '{group.id}' accept none of the assignors {', '.join(self._strategies)}. "
-                    "Set kafka.partition.assignment.strategy to one that they all use: "
-                    "cooperative-sticky, range or roundrobin."
-                )
-            self._strategies = _EAGER
+            self.policy.turned_away(
+                lambda: self.coordinator.protocol(patience.within(group.session_timeout)), owning=bool(owned)
+            )
             return self._send_join(owned, patience)
         if reply.error_code == errors.InvalidSessionTimeoutError.errno:
             raise OptionError(

@@ -1,1 +1,1 @@
-"""Option strings to frozen settings."""
+"""Option strings to frozen settings, in parts: `connection`, `reading` and `formats`. `source` joins them."""

@@ -4,11 +4,12 @@ import difflib
 import re
 from collections.abc import Collection, Mapping
 
-from .. import logs
+from .. import logger
 from ..errors import OptionError
 from ..model import listing
-from . import files
-from .given import Given
+from . import properties
+from .choices import SecurityProtocol
+from .raw import RawOptions
 from .table import ALIASES, FOR_OTHER_CLIENTS, HARMLESS, MISTAKEN, OPTIONS, PARSING, REFUSED
 
 _KNOWN = {name.lower(): name for name in OPTIONS} | ALIASES
@@ -33,6 +34,7 @@ _FORMS = [
     ({"kafka.ssl.truststore.location"}, {"kafka.ssl.truststore.certificates"}),
     ({"kafka.ssl.keystore.location"}, {"kafka.ssl.keystore.key", "kafka.ssl.keystore.certificate.chain"}),
 ]
+_NEAR = 0.85  # difflib's ratio: about one wrong letter in seven.
 _PLACEHOLDER = re.compile(r"\$\{[\w.-]+:[^}]*\}")
 
 
@@ -62,10 +64,10 @@ def sort_names(options: Mapping[str, str]) -> tuple[dict[str, str], list[str]]:
 
 
 def _from_file(direct: Mapping[str, str]) -> dict[str, str]:
-    path = Given(direct)["configFile"]
+    path = RawOptions(direct)["configFile"]
     if path is None:
         return {}
-    written = files.properties(path).items()
+    written = properties.load(path).items()
     entries = {"kafka." + name.strip().lower().removeprefix("kafka."): value.strip() for name, value in written}
     rivals = [*_FORMS, *(forms[::-1] for forms in _FORMS)]
     outranked = {name for form, other in rivals if direct.keys() & form for name in other}
@@ -87,8 +89,8 @@ def _from_file(direct: Mapping[str, str]) -> dict[str, str]:
         elif name:
             found[name] = value
     if ignored:
-        logs.configure(Given(direct)["logLevel"])
-        logs.log.info("Ignoring settings in %s that zkafka does not use: %s", path, listing(ignored, most=50))
+        logger.configure(RawOptions(direct)["logLevel"])
+        logger.log.info("Ignoring settings in %s that zkafka does not use: %s", path, listing(ignored, most=50))
     return found
 
 
@@ -101,9 +103,11 @@ def _check_allowed(lower: str, meant: str | None) -> None:
 
 def _in_use(known: Mapping[str, str]) -> list[str]:
     """A name that resembles an option of a feature that is off does no harm, and is no reason to stop a query."""
-    plain = known.get("kafka.security.protocol", "plaintext").lower() == "plaintext"
-    raw = not known.keys() & {"keyFormat", "valueFormat"}
-    return [name for name in OPTIONS if not (plain and name.startswith(_SECURITY)) and not (raw and name in PARSING)]
+    plain = known.get("kafka.security.protocol", SecurityProtocol.PLAINTEXT).upper() == SecurityProtocol.PLAINTEXT
+    untyped = not known.keys() & {"keyFormat", "valueFormat"}
+    return [
+        name for name in OPTIONS if not (plain and name.startswith(_SECURITY)) and not (untyped and name in PARSING)
+    ]
 
 
 def _letters(name: str) -> str:
@@ -112,5 +116,5 @@ def _letters(name: str) -> str:
 
 def _near_miss(name: str, known: Collection[str]) -> str | None:
     candidates = {_letters(each): each for each in known} | {_letters(name): m for name, m in MISTAKEN.items()}
-    matches = difflib.get_close_matches(_letters(name[:100]), candidates, n=1, cutoff=0.85)
+    matches = difflib.get_close_matches(_letters(name[:100]), candidates, n=1, cutoff=_NEAR)
     return candidates[matches[0]] if matches else None

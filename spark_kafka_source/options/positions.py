@@ -5,9 +5,9 @@ import re
 from collections.abc import Callable
 from typing import Any
 
+from .. import times
 from ..model import EARLIEST, LATEST, MAX_LONG, TopicPartition
-from . import times
-from .settings import Ago, Bound, Last, Offsets, Timestamps
+from .bounds import Ago, Bound, Committed, Last, Offsets, Timestamps
 from .values import MAX_INT, duration, integer, is_topic
 
 _MAX_JSON_CHARS = 16 << 20
@@ -70,7 +70,7 @@ def offsets(*keywords: str) -> Callable[[str], Bound]:
 
     def parse(value: str) -> Bound:
         if value.lower() in keywords:
-            return "committed" if value.lower() == "committed" else Offsets(_KEYWORDS[value.lower()])
+            return Committed() if value.lower() == "committed" else Offsets(_KEYWORDS[value.lower()])
         parsed = _json_by_topic(value, expected)
         whole = {
             topic: _KEYWORDS[word.strip().lower()]

@@ -3,8 +3,14 @@
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
-from . import jaas, positions
+from ..formats.settings import ParseMode
+from ..formats.table import BINARY, FORMATS
+from ..model import Isolation
+from ..security import jaas
+from ..security.settings import Mechanism
+from . import positions
 from . import values as v
+from .choices import Fallback, GroupMode, SecurityProtocol
 
 _GIB = 1 << 30  # Keeps every Arrow column within its 32-bit offsets.
 
@@ -17,7 +23,6 @@ class Option(NamedTuple):
 
 _SECRET = Option(v.optional(), secret=True)
 _STORE_TYPE = Option(v.optional(v.choice("jks", "pkcs12", "pem")))
-_MECHANISMS = ("plain", "scram-sha-256", "scram-sha-512", "oauthbearer", "gssapi", "aws_msk_iam")
 _TLS = {
     "truststore.location": Option(v.path),
     "truststore.password": _SECRET,
@@ -34,13 +39,13 @@ _TLS = {
     "cipher.suites": Option(v.cipher_suites),
 }
 
-_FORMAT = Option(v.choice("binary", "string", "json", "avro", "protobuf"), "binary")
+_FORMAT = Option(v.choice(BINARY, *FORMATS), BINARY)
 # These are looked at only if a format is set.
 PARSING = {
     **{f"{column}Schema": Option(v.schema) for column in ("key", "value")},
     **{f"{column}SchemaVersion": Option(v.schema_version, "latest") for column in ("key", "value")},
     **{f"{column}{name}": Option(v.name) for column in ("key", "value") for name in ("Subject", "Message")},
-    "mode": Option(v.choice("failfast", "permissive", "dropmalformed"), "FAILFAST"),
+    "mode": Option(v.choice(*ParseMode), "FAILFAST"),
     "timeZone": Option(v.zone_name),
     "schemaRegistry.url": Option(v.urls, secret=True),
     "schemaRegistry.basic.auth.user.info": _SECRET,
@@ -55,14 +60,14 @@ OPTIONS = {
     "subscribe": Option(v.topics),
     "subscribePattern": Option(v.pattern),
     "assign": Option(positions.assignment),
-    "kafka.isolation.level": Option(v.choice("read_uncommitted", "read_committed"), "read_uncommitted"),
+    "kafka.isolation.level": Option(v.choice(*Isolation), "read_uncommitted"),
     "failOnDataLoss": Option(v.boolean, "true"),
     # Where to start and end
     "lastRecords": Option(positions.last),
     "startingTimestamp": Option(positions.timestamp),
     "startingOffsetsByTimestamp": Option(positions.timestamps),
     "startingOffsets": Option(positions.offsets("earliest", "latest", "committed")),
-    "startingOffsetsByTimestampStrategy": Option(v.choice("error", "latest"), "error"),
+    "startingOffsetsByTimestampStrategy": Option(v.choice(Fallback.ERROR, Fallback.LATEST), "error"),
     "endingTimestamp": Option(positions.timestamp),
     "endingOffsetsByTimestamp": Option(positions.timestamps),
     "endingOffsets": Option(positions.offsets("latest")),
@@ -86,8 +91,8 @@ OPTIONS = {
     "maxRecordsPerPartition": Option(v.integer(1)),
     # The group
     "kafka.group.id": Option(v.name),
-    "groupMode": Option(v.choice("none", "commit", "member", "failover"), "commit"),
-    "committedFallback": Option(v.choice("earliest", "latest", "error"), "earliest"),
+    "groupMode": Option(v.choice(*GroupMode), "commit"),
+    "committedFallback": Option(v.choice(*Fallback), "earliest"),
     "groupIdPrefix": Option(v.text),
     "maxRebalanceDuration": Option(v.timeout),
     "acceptableRecoveryLag": Option(v.integer(0), "10000"),
@@ -118,11 +123,12 @@ OPTIONS = {
     "fetchOffset.retryIntervalMs": Option(v.duration, "1000"),
     "partition.metadata.cache.ttl.ms": Option(v.unless_minus_one(v.timeout), "-1"),
     "logLevel": Option(v.choice("debug", "info", "warning", "error"), "warning"),
+    "tuneWorkers": Option(v.boolean, "true"),
     # Security
     "configFile": Option(v.path),
-    "kafka.security.protocol": Option(v.choice("plaintext", "ssl", "sasl_plaintext", "sasl_ssl"), "PLAINTEXT"),
+    "kafka.security.protocol": Option(v.choice(*SecurityProtocol), "PLAINTEXT"),
     **{f"kafka.ssl.{name}": option for name, option in _TLS.items()},
-    "kafka.sasl.mechanism": Option(v.optional(v.choice(*_MECHANISMS))),
+    "kafka.sasl.mechanism": Option(v.optional(v.choice(*Mechanism))),
     "kafka.sasl.jaas.config": Option(jaas.parse, secret=True),
     "kafka.sasl.username": _SECRET,
     "kafka.sasl.password": _SECRET,

@@ -5,12 +5,14 @@ import re
 from collections.abc import Callable
 from decimal import Decimal
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 from urllib.parse import urlsplit
 
-from ..model import MAX_LONG
-from . import times
-from .settings import COLUMNS, Address
+from .. import times
+from ..model import COLUMNS, MAX_LONG, Address
+from .choices import Strategy
+
+Keyword = TypeVar("Keyword", bound=str)
 
 MAX_INT = 2**31 - 1
 _MAX_SCHEMA_CHARS = 1 << 20
@@ -36,11 +38,13 @@ def name(value: str) -> str:
     return text(value)
 
 
-def choice(*allowed: str) -> Callable[[str], str]:
-    def parse(value: str) -> str:
-        if value.lower() not in allowed:
-            raise ValueError("one of " + ", ".join(allowed))
-        return value.lower()
+def choice(*allowed: Keyword) -> Callable[[str], Keyword]:
+    known = {keyword.lower(): keyword for keyword in allowed}
+
+    def parse(value: str) -> Keyword:
+        if value.lower() not in known:
+            raise ValueError("one of " + ", ".join(known))
+        return known[value.lower()]
 
     return parse
 
@@ -226,8 +230,8 @@ def columns(value: str) -> tuple[str, ...]:
     return tuple(known[column] for column in names)
 
 
-def strategies(value: str) -> tuple[str, ...]:
-    known = {"cooperativesticky": "cooperative-sticky", "range": "range", "roundrobin": "roundrobin"}
+def strategies(value: str) -> tuple[Strategy, ...]:
+    known = {strategy.replace("-", ""): strategy for strategy in Strategy}
     names = [re.sub(r"^.*\.|assignor$|[-_ ]", "", item) for item in _items(value.lower())]
     if not names or not known.keys() >= set(names):
         raise ValueError("some of cooperative-sticky, range and roundrobin, or their Java classes, separated by commas")

@@ -3,9 +3,9 @@
 from collections.abc import Callable, Mapping
 from itertools import pairwise
 
-_MAX_SAMPLES = 24
+_MAX_SAMPLES = 24  # Each is a round trip before the batch can start.
 _TOLERANCE = 0.08  # Of the cap, for any one stretch between two samples.
-_ALIKE = 0.05
+_ALIKE = 0.05  # Samples that differ by less are taken for a steady topic.
 
 
 def offsets_within(cap: int, most: int, bytes_per_offset: Callable[[int, int], float]) -> int:
@@ -38,6 +38,7 @@ def _solve(samples: Mapping[int, float], cap: float) -> int:
 
 
 def _next_depth(samples: Mapping[int, float], count: int, cap: int) -> int | None:
+    # These shares of the batch trade samples for accuracy. The tests hold them to 25% of the cap.
     if max(samples) < 0.98 * count:
         return count
     within = sorted(depth for depth in samples if depth <= 1.25 * count)

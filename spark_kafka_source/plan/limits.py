@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from itertools import accumulate, pairwise
 
 from ..model import TopicPartition
-from ..options.settings import Limits
+from ..options.reading import Limits
 
 Sizes = Mapping[TopicPartition, int]  # Numbers of offsets.
 

@@ -8,9 +8,9 @@ taken for a floor, and the goal moves above it.
 import math
 from typing import NamedTuple
 
-FIRST_SIZE = 2000
-_MAX_GROWTH = 20.0
-_ABOVE_FLOOR = 1.25
+FIRST_SIZE = 2000  # Even a slow sink is soon through these.
+_MAX_GROWTH = 20.0  # Reaches millions in three batches, yet one freak measurement cannot make a batch of hours.
+_ABOVE_FLOOR = 1.25  # Leaves a fifth of a batch's time for records, which is enough to be measured.
 _FLOOR_LIFETIME = 50  # Batches. A sink that slowed while batches shrank looks like a floor too.
 
 
@@ -52,6 +52,7 @@ class Pacer:
 
     def _find_floor(self, batch: _Batch) -> int | None:
         """If shrinking has not helped, the size from before it."""
+        # The factors leave room for noise, and the simulations in the tests hold them.
         # A batch that was much faster belongs to a time when the sink was.
         self._recent = [each for each in self._recent[-_FLOOR_LIFETIME:] if each.seconds > batch.seconds / 1.8]
         self._recent.append(batch)

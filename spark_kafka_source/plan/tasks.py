@@ -6,12 +6,12 @@ from collections.abc import Sequence
 
 from ..errors import OptionError
 from ..model import OffsetRange
-from ..options.settings import TaskSettings
+from ..options.reading import TaskSettings
 
 # A Python task costs tens of milliseconds, which is little beside the time to read this many offsets.
 # Packing further would only take parallelism from the work downstream.
 PACKED_OFFSETS = 500_000
-_MAX_PIECES = 1_000_000
+_MAX_PIECES = 1_000_000  # More would exhaust the driver's memory before any task ran.
 
 
 def to_tasks(ranges: Sequence[OffsetRange], settings: TaskSettings, cores: int) -> list[list[OffsetRange]]:

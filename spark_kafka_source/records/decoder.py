@@ -7,9 +7,9 @@ from typing import NamedTuple
 import pyarrow as pa
 
 from ..errors import RecordError
-from ..logs import log
+from ..logger import log
 from ..model import MAX_LONG, TopicPartition
-from ..options.settings import DecodeSettings
+from ..options.reading import DecodeSettings
 from . import kernel
 from .codecs import Decompressor
 from .columns import to_arrow

@@ -1,4 +1,4 @@
-"""Spark's side of the source, and the only importer of pyspark.
+"""Spark's data source interfaces, and the place where the other packages are put together.
 
 Every worker that looks up data sources imports this, so kafka-python and pyarrow are imported where used.
 """

@@ -16,12 +16,12 @@ from pyspark.sql.streaming.datasource import (
     SupportsTriggerAvailableNow,
 )
 
-from .. import logs
+from .. import logger
+from ..checkpoint.offsets import Json, initial_json
 from ..errors import OptionError
 from ..model import MAX_LONG, OffsetRange
-from ..options import parse
-from ..options.settings import Settings
-from ..plan.offsets import Json, initial_json
+from ..options.connection import ConnectionSettings
+from ..options.source import SourceSettings, check_batch, check_stream
 from .shipping import Shipped
 from .task import Task, read_task
 
@@ -32,16 +32,16 @@ if TYPE_CHECKING:
 
 
 class BatchReader(Shipped, DataSourceReader):
-    def __init__(self, settings: Settings, schema: StructType) -> None:
+    def __init__(self, settings: SourceSettings, schema: StructType) -> None:
         _check_schema(settings, schema)
-        parse.check_batch(settings)
+        check_batch(settings)
         self._settings = settings
 
     def partitions(self) -> Sequence[InputPartition]:
         from ..driver.batch import plan_batch
 
-        logs.configure(self._settings.log_level)
-        return _partitions(plan_batch(self._settings), self._settings)
+        logger.configure(self._settings.log_level)
+        return _partitions(plan_batch(self._settings.connection, self._settings.reading), self._settings.connection)
 
     def read(self, partition: InputPartition) -> Iterator[Any]:
         return read_task(partition.value, self._settings, moving=True)
@@ -50,7 +50,7 @@ class BatchReader(Shipped, DataSourceReader):
 class StreamReader(Shipped, DataSourceStreamReader, SupportsTriggerAvailableNow):
     """Spark makes two: one plans in the runner, and one is pickled for tasks and never connects to plan."""
 
-    def __init__(self, settings: Settings, schema: StructType, load_id: str) -> None:
+    def __init__(self, settings: SourceSettings, schema: StructType, load_id: str) -> None:
         self._schema = schema
         self._settings = settings
         self._load_id = load_id
@@ -58,15 +58,15 @@ class StreamReader(Shipped, DataSourceStreamReader, SupportsTriggerAvailableNow)
 
     @cached_property
     def _planner(self) -> StreamPlanner:
-        from ..driver.stream import StreamPlanner
+        from .planner import stream_planner
 
         # An error raised while the reader is constructed would be masked by one in Spark's runner.
-        logs.configure(self._settings.log_level)
+        logger.configure(self._settings.log_level)
         _check_schema(self._settings, self._schema)
-        parse.check_stream(self._settings)
+        check_stream(self._settings)
         # Spark ends a query's runner with SIGTERM, and calls stop() only after an error.
         signal.signal(signal.SIGTERM, self._terminate)
-        return StreamPlanner(self._settings, self._load_id, available_now=self._available_now)
+        return stream_planner(self._settings, self._load_id, available_now=self._available_now)
 
     def _terminate(self, number: int, frame: object) -> None:
         try:
@@ -85,7 +85,7 @@ class StreamReader(Shipped, DataSourceStreamReader, SupportsTriggerAvailableNow)
 
     def getDefaultReadLimit(self) -> ReadLimit:
         # Never ReadAllAvailable, so that receiving it tells a run of one single batch.
-        return ReadMaxRows(self._settings.limits.max_offsets or MAX_LONG)
+        return ReadMaxRows(self._settings.reading.limits.max_offsets or MAX_LONG)
 
     def prepareForTriggerAvailableNow(self) -> None:
         self._available_now = True
@@ -97,20 +97,20 @@ class StreamReader(Shipped, DataSourceStreamReader, SupportsTriggerAvailableNow)
         return self._planner.progress()
 
     def partitions(self, start: Json, end: Json) -> Sequence[InputPartition]:
-        return _partitions(self._planner.tasks(start, end), self._settings)
+        return _partitions(self._planner.tasks(start, end), self._settings.connection)
 
     def read(self, partition: InputPartition) -> Iterator[Any]:
         return read_task(partition.value, self._settings)
 
 
-def _partitions(tasks: list[list[OffsetRange]], settings: Settings) -> list[InputPartition]:
-    from ..client.tls import current
+def _partitions(tasks: list[list[OffsetRange]], connection: ConnectionSettings) -> list[InputPartition]:
+    from ..security.tls import current
 
-    tls = settings.client.tls and current(settings.client.tls)
+    tls = connection.tls and current(connection.tls)
     return [InputPartition(Task(ranges, tls)) for ranges in tasks]
 
 
-def _check_schema(settings: Settings, schema: StructType) -> None:
+def _check_schema(settings: SourceSettings, schema: StructType) -> None:
     """Our own schema passes, since Spark hands it back as the user's for a table in its catalog."""
     if schema.simpleString().replace("`", "") != settings.schema.replace("`", ""):
         raise OptionError(

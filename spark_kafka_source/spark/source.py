@@ -3,16 +3,16 @@
 from __future__ import annotations
 
 import uuid
+from dataclasses import replace
 from functools import cached_property, partial
 from typing import TYPE_CHECKING, NoReturn
 
 import pyspark
 from pyspark.sql.datasource import DataSource
 
+from ..draining import request
 from ..errors import OptionError, ZKafkaError
-from ..options import parse
-from ..options.settings import Settings
-from . import drain
+from ..options.source import SourceSettings, parse
 from .shipping import Shipped
 
 if TYPE_CHECKING:
@@ -38,20 +38,23 @@ class KafkaSource(Shipped, DataSource):
         return "zkafka"
 
     @cached_property
-    def _settings(self) -> Settings:
+    def _settings(self) -> SourceSettings:
         # Not in __init__, which a write calls too: a writer must hear that there is no sink.
         require_recent_spark()
-        settings = parse.parse(self.options)
-        if settings.parsing is None:
+        settings = parse(self.options)
+        if settings.formats is None:
             return settings
         from ..driver.sample import sample
         from ..formats.resolve import resolve
 
-        return resolve(settings, partial(sample, settings))
+        reading = settings.reading
+        sampler = partial(sample, settings.connection, reading)
+        formats = resolve(settings.formats, reading.subscription.topics, sampler, reading.lookup.first_timeout)
+        return replace(settings, formats=formats)
 
     def schema(self) -> StructType | str:
-        if drain.REQUEST_OPTION in self.options:
-            return drain.serve(self.options)
+        if request.REQUEST_OPTION in self.options:
+            return request.serve(self.options)
         return self._settings.schema
 
     def reader(self, schema: StructType) -> DataSourceReader:

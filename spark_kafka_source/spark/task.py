@@ -7,10 +7,11 @@ from typing import Any, NamedTuple
 
 from pyspark import TaskContext
 
-from .. import logs
+from .. import logger
 from ..errors import OptionError
 from ..model import OffsetRange, listing
-from ..options.settings import Settings, TlsSettings
+from ..options.source import SourceSettings
+from ..security.settings import TlsSettings
 from . import worker
 
 _DENYLIST = "spark.sql.kafka.disallowedOptions"
@@ -21,24 +22,26 @@ class Task(NamedTuple):
     tls: TlsSettings | None  # The stores as the driver last read them. The reader's own date from load().
 
 
-def read_task(task: Task | None, settings: Settings, *, moving: bool = False) -> Iterator[Any]:
+def read_task(task: Task | None, settings: SourceSettings, *, moving: bool = False) -> Iterator[Any]:
     """Spark passes None for a batch without tasks. `moving` is for a batch read, whose bounds may move."""
     from ..fetch.prefetch import prefetch
     from ..records.decoder import decode
 
     if task is None:
         return
-    settings = replace(settings, client=replace(settings.client, tls=task.tls))
-    logs.configure(settings.log_level)
-    _obey_denylist(settings)
-    with closing(prefetch(task.ranges, settings, moving=moving)) as chunks:
-        batches = decode(chunks, settings.decode)
-        if settings.parsing:
-            from ..formats.rows import parse_rows
+    connection, reading = replace(settings.connection, tls=task.tls), settings.reading
+    logger.configure(settings.log_level)
+    _obey_denylist(settings.given)
+    with closing(prefetch(task.ranges, connection, reading, moving=moving)) as chunks:
+        batches = decode(chunks, reading.decode)
+        if settings.formats:
+            from ..formats.rows import RowParser
 
-            batches = parse_rows(batches, settings, _spark_setting("spark.sql.session.timeZone"))
+            parser = RowParser(settings.formats, _spark_setting("spark.sql.session.timeZone"), reading.fetch.timeout)
+            batches = parser.parse(batches, settings.columns)
         yield from batches
-    worker.speed_up()
+    if settings.tune_workers:
+        worker.tune()
 
 
 def _spark_setting(name: str) -> str | None:
@@ -47,8 +50,8 @@ def _spark_setting(name: str) -> str | None:
     return context.getLocalProperty(name) if context else None
 
 
-def _obey_denylist(settings: Settings) -> None:
+def _obey_denylist(given: frozenset[str]) -> None:
     """An operator's policy for the built-in connector."""
     denied = _spark_setting(_DENYLIST) or ""
-    if used := sorted(settings.given & {"kafka." + name.strip().lower() for name in denied.split(",")}):
+    if used := sorted(given & {"kafka." + name.strip().lower() for name in denied.split(",")}):
         raise OptionError(f"This cluster's {_DENYLIST} forbids the option {listing(used)}. Remove it.")

@@ -1,4 +1,8 @@
-"""Two costs that Spark adds to every task of a pooled Python worker, and that outweigh a small task's own."""
+"""Two costs that Spark adds to every task of a pooled Python worker, and that outweigh a small task's own.
+
+Both remedies last for the life of a worker that the user's own functions share, so `tuneWorkers=false` turns them off.
+Both rest on how PySpark's daemon is written, and do nothing if that changes: tests/spark/test_worker.py would fail.
+"""
 
 import gc
 import inspect
@@ -8,7 +12,7 @@ from functools import cache
 
 
 @cache
-def speed_up() -> None:
+def tune() -> None:
     """Once for each worker, after its first rows, which make pyarrow and Spark import more."""
     gc.freeze()  # Spark collects all garbage after each task, and would walk our imports every time.
     link = _link_to_jvm()

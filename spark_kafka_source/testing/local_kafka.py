@@ -19,17 +19,18 @@ from kafka import KafkaAdminClient, KafkaProducer
 
 from ..client.cluster import Cluster, partitions_of
 from ..client.offsets import list_offsets
-from ..client.retry import Deadline, Transient
 from ..errors import ZKafkaError
 from ..group.coordinator import Coordinator
-from ..model import LATEST, TopicPartition
-from ..options.parse import client_settings
+from ..model import LATEST, Isolation, TopicPartition
+from ..options.connection import connection_settings
+from ..options.raw import RawOptions
+from ..retry import Deadline, Transient
 from . import jars
 
 T = TypeVar("T")
 
 _HOST = "127.0.0.1"
-_TIMEOUT = 90.0
+_TIMEOUT = 90.0  # A start takes 5 s, and many times that on a busy CI machine.
 # A short-lived broker beside Spark does better without the optimising compiler and parallel collector.
 _JVM_FLAGS = ["-Xmx1g", "-XX:+UseSerialGC", "-XX:TieredStopAtLevel=1", "-XX:-UsePerfData"]
 
@@ -168,7 +169,8 @@ class LocalKafka:
 
     def end_offsets(self, topic: str) -> dict[int, int]:
         def attempt(cluster: Cluster, deadline: Deadline) -> dict[int, int]:
-            ends = list_offsets(cluster, dict.fromkeys(_partitions(cluster, topic, deadline), LATEST), deadline)
+            queries = dict.fromkeys(_partitions(cluster, topic, deadline), LATEST)
+            ends = list_offsets(cluster, queries, Isolation.READ_UNCOMMITTED, deadline)
             return {tp.partition: end for tp, end in sorted(ends.items())}
 
         return self._ask(self.internal_servers, f"find the end of topic '{topic}'", attempt)
@@ -177,7 +179,7 @@ class LocalKafka:
         """The group's offsets, for the partitions that have one."""
 
         def attempt(cluster: Cluster, deadline: Deadline) -> dict[int, int]:
-            offsets = Coordinator(cluster, group).committed(_partitions(cluster, topic, deadline), deadline)
+            offsets = Coordinator(cluster, group).committed(_partitions(cluster, topic, deadline), deadline).offsets
             return {tp.partition: offset for tp, offset in sorted(offsets.items())}
 
         return self._ask(self.internal_servers, f"read the offsets of group '{group}'", attempt)
@@ -274,7 +276,7 @@ class LocalKafka:
             "kafka.retry.backoff.ms": "10",
             "kafka.retry.backoff.max.ms": "100",
         }
-        with closing(Cluster(client_settings(options))) as cluster:
+        with closing(Cluster(connection_settings(RawOptions(options)))) as cluster:
             advice = f"The brokers' logs are under {self.brokers[0].directory.parent}."
             return cluster.retry(lambda: attempt(cluster, deadline), deadline, goal, advice)
 

@@ -5,8 +5,8 @@ import contextlib
 import atheris
 
 from spark_kafka_source import RecordError
-from spark_kafka_source.model import MAX_LONG, TopicPartition
-from spark_kafka_source.options.settings import COLUMNS, DecodeSettings
+from spark_kafka_source.model import COLUMNS, MAX_LONG, TopicPartition
+from spark_kafka_source.options.reading import DecodeSettings
 
 with atheris.instrument_imports(include=["spark_kafka_source.records"]):
     from spark_kafka_source.records import decoder

@@ -6,19 +6,23 @@ import sys
 
 import pyarrow as pa
 
-from spark_kafka_source.formats import columns, kernel, resolve
+from spark_kafka_source.formats import columns, kernel
 from spark_kafka_source.formats.avro import plan as avro
+from spark_kafka_source.formats.framing.kernel import Framing, Prefix
 from spark_kafka_source.formats.json import plan as json_plan
 from spark_kafka_source.formats.protobuf import plan as protobuf
-from spark_kafka_source.options.times import zone
+from spark_kafka_source.formats.settings import SchemaText
+from spark_kafka_source.formats.table import format_named
+from spark_kafka_source.times import zone
 from tests.fuzz.harness import fuzz
 from tests.support import formats
 
 KIND = sys.argv.pop(1)
 rng = random.Random(1)
 SCHEMA = {"json": formats.JSON_SCHEMA, "avro": formats.AVRO_SCHEMA, "protobuf": formats.PROTO_ALONE}[KIND]
-[FORM] = formats.parser_for(KIND, SCHEMA, valueMessage="Order").settings.parsing.formats
-TYPE = resolve.arrow_type(FORM)
+[FORM] = formats.parser_for(KIND, SCHEMA, valueMessage="Order").settings.formats.columns
+TYPE = format_named(KIND).arrow_type(FORM)
+FRAMING = Framing({"json": Prefix.OPTIONAL, "avro": Prefix.REQUIRED, "protobuf": Prefix.NONE}[KIND])
 
 if KIND == "json":
     READER = json_plan.reader(TYPE, zone("Europe/Paris"))
@@ -27,7 +31,7 @@ elif KIND == "avro":
     # Id 0 is the reader's own schema. Id 1 has fields to skip, one of them recursive, and one that is promoted.
     extra = formats.avro_record(tree=formats.avro_record("Tree", kids={"type": "map", "values": ["null", "Tree"]}))
     other = SCHEMA | {"fields": [*extra["fields"], {"name": "id", "type": "int"}, *SCHEMA["fields"][1:]]}
-    READER = avro.reader([json.dumps(SCHEMA)], lambda number: [json.dumps((SCHEMA, other)[number % 2])])
+    READER = avro.reader(FORM.schemas, lambda number: [SchemaText("", json.dumps((SCHEMA, other)[number % 2]))])
     more = {"tree": {"kids": {"a": {"kids": {"b": None}}}}, "id": 1}
     SEEDS = [
         bytes([0, 0, 0, 0, n % 2]) + formats.avro_bytes((SCHEMA, other)[n % 2], formats.avro_value(rng) | more)
@@ -42,7 +46,7 @@ def read(*values):
     """The last value ends its buffer, where the sanitizer watches."""
     READER.root.clear()
     offsets = [sum(map(len, values[:count])) for count in range(len(values) + 1)]
-    READER.read(b"".join(values), offsets, b"\1" * len(values))
+    READER.read(b"".join(values), offsets, b"\1" * len(values), FRAMING)
     return READER.root
 
 

@@ -11,10 +11,9 @@ from kafka import OffsetAndMetadata, TopicPartition
 
 from spark_kafka_source import drain, when_active
 from spark_kafka_source.client.cluster import Cluster
-from spark_kafka_source.client.retry import Deadline
-from spark_kafka_source.options.parse import client_settings
+from spark_kafka_source.retry import Deadline
 
-from ..support.topics import Topic
+from ..support.topics import Topic, settings_from
 from ..support.waiting import wait_for
 
 FROZEN = sorted(file.parent for file in Path(__file__).parent.glob("*/*/state.json"))
@@ -27,9 +26,11 @@ def restore(kafka, frozen, checkpoint):
     topic.write(*map(len, state["partitions"]))
     if group := state["options"].get("kafka.group.id"):
         topic.committed(group)  # Waits until the coordinator is ready.
-        offsets = {TopicPartition(topic.name, int(n)): OffsetAndMetadata(*at, -1) for n, at in state["committed"].items()}
+        offsets = {
+            TopicPartition(topic.name, int(n)): OffsetAndMetadata(*at, -1) for n, at in state["committed"].items()
+        }
         assert not any(error.errno for error in kafka.admin.alter_group_offsets(group, offsets).values())
-    with closing(Cluster(client_settings({"kafka.bootstrap.servers": kafka.bootstrap_servers}))) as cluster:
+    with closing(Cluster(settings_from(topic.options).connection)) as cluster:
         topic_id = cluster.describe([topic.name], Deadline(30))[topic.name].id
     for file in (shutil.copytree(frozen / "checkpoint", checkpoint) / "offsets").iterdir():
         file.write_text(re.sub(f"(?<=@id:{topic.name}:).{{22}}", topic_id, file.read_text()))

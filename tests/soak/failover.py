@@ -11,8 +11,9 @@ from itertools import groupby, pairwise
 
 import psutil
 
+from spark_kafka_source.checkpoint.offsets import STANDBY
+from spark_kafka_source.checkpoint.spark_log import in_log
 from spark_kafka_source.driver.batch import plan_batch
-from spark_kafka_source.plan.offsets import STANDBY, in_log
 
 from ..support.drivers import kill_tree
 from ..support.load import Load
@@ -83,7 +84,11 @@ class Deployment(ExitStack):
         self.load.close()
         self.wait(lambda: self.topic.committed(f"{self.topic.name}-counts") == self.topic.ends())
         settings = settings_from(self.topic.options)
-        expected = Counter(row["key"].decode() for task in plan_batch(settings) for row in read_ranges(task, settings))
+        expected = Counter(
+            row["key"].decode()
+            for task in plan_batch(settings.connection, settings.reading)
+            for row in read_ranges(task, settings)
+        )
         assert dict(self.sql("SELECT * FROM counts")) == expected
         return expected.total()
 
@@ -125,7 +130,7 @@ def crashed(kafka, directory):
         assert run.writers() == ["blue"]
 
         kill_tree(run.drivers["blue"])
-        run.wait(lambda: run.planned("green")[-1].phase)
+        run.wait(lambda: run.planned("green")[-1].epoch)
         kill_tree(run.drivers["green"])  # In its first live batch.
         first_live = len(run.planned("green")) - 1
         assert not (directory / f"green/commits/{first_live}").exists()

@@ -5,6 +5,8 @@ import tarfile
 import urllib.request
 from contextlib import contextmanager, suppress
 
+from confluent_kafka.serialization import SerializationContext
+
 from spark_kafka_source.testing import jars
 
 from .secured import free_ports
@@ -36,3 +38,7 @@ def apicurio(directory):
                 yield url
             finally:
                 server.kill()
+
+
+def serialized(serializer, subject, values):
+    return [serializer(value, SerializationContext(subject, "value")) for value in values]

@@ -3,8 +3,8 @@
 import json
 import uuid
 
-from spark_kafka_source.driver.stream import StreamPlanner
-from spark_kafka_source.plan.offsets import initial_json
+from spark_kafka_source.checkpoint.offsets import initial_json
+from spark_kafka_source.spark.planner import stream_planner
 
 from .topics import read_ranges, settings_from
 
@@ -22,7 +22,7 @@ class Engine:
         self.close()
         self.options = self.options | options
         self.settings = settings_from(self.options)
-        self.planner = StreamPlanner(self.settings, uuid.uuid4().hex, available_now=available_now)
+        self.planner = stream_planner(self.settings, uuid.uuid4().hex, available_now=available_now)
         return self
 
     def close(self):

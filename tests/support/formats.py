@@ -3,6 +3,7 @@
 import io
 import json
 import tempfile
+from dataclasses import replace
 from datetime import UTC, date, datetime, timedelta
 from decimal import Decimal
 from functools import cache
@@ -14,7 +15,7 @@ import pyarrow as pa
 from google.protobuf import descriptor_pb2, descriptor_pool, message_factory
 
 from spark_kafka_source.formats.resolve import resolve
-from spark_kafka_source.formats.rows import parse_rows
+from spark_kafka_source.formats.rows import RowParser
 
 from .topics import settings_from
 
@@ -26,12 +27,15 @@ def parser_for(kind, schema=None, **options):
     options = {"valueFormat": kind, "mode": "permissive", "timeZone": "UTC"} | options
     options |= {"valueSchema": schema if isinstance(schema, str) else json.dumps(schema)} if schema else {}
     settings = settings_from({"kafka.bootstrap.servers": "127.0.0.1:1", "subscribe": "t", "columns": "value"} | options)
-    settings = resolve(settings, None)
+    reading = settings.reading
+    resolved = resolve(settings.formats, reading.subscription.topics, None, reading.lookup.first_timeout)
+    settings = replace(settings, formats=resolved)
 
     def parse(values):
         where = {"topic": ["t"] * len(values), "partition": [0] * len(values), "offset": list(range(len(values)))}
         raw = {"key": pa.nulls(len(values), pa.binary()), "value": pa.array(values, pa.binary())}
-        batches = list(parse_rows([pa.record_batch(raw | where)], settings, None))
+        parser = RowParser(resolved, None, reading.fetch.timeout)
+        batches = list(parser.parse([pa.record_batch(raw | where)], settings.columns))
         for batch in batches:
             batch.validate(full=True)
         rows = [row for batch in batches for row in batch.to_pylist()]

@@ -2,6 +2,7 @@
 
 import uuid
 from contextlib import closing
+from types import SimpleNamespace
 
 import confluent_kafka
 import pyarrow as pa
@@ -9,13 +10,15 @@ from kafka import TopicPartition as KafkaPartition
 
 from spark_kafka_source.fetch.prefetch import prefetch
 from spark_kafka_source.model import OffsetRange, TopicPartition
-from spark_kafka_source.options.parse import parse
+from spark_kafka_source.options.source import parse
 from spark_kafka_source.records.decoder import decode
 
 from .waiting import wait_for
 
 # Doubtful answers are still asked for three times, but without a second's pause.
 BRISK = {"fetchOffset.retryIntervalMs": "50", "kafka.retry.backoff.ms": "10"}
+# Stands in for a Topic in a test that reaches no broker.
+NOWHERE = SimpleNamespace(options={"kafka.bootstrap.servers": "127.0.0.1:1", "subscribe": "t"} | BRISK)
 
 
 def unique(prefix):
@@ -26,9 +29,13 @@ def settings_from(options):
     return parse({name: str(value) for name, value in options.items()})
 
 
+def fetching(ranges, settings, moving=False):
+    return prefetch(ranges, settings.connection, settings.reading, moving=moving)
+
+
 def read_ranges(ranges, settings, moving=False):
-    with closing(prefetch(ranges, settings, moving=moving)) as chunks:
-        batches = list(decode(chunks, settings.decode))
+    with closing(fetching(ranges, settings, moving=moving)) as chunks:
+        batches = list(decode(chunks, settings.reading.decode))
     return pa.Table.from_batches(batches).to_pylist() if batches else []
 
 

@@ -23,7 +23,6 @@ cdef class AvroReader(Reader):
     cdef Step plan
     cdef int64_t planned_id, steps_left
 
-    @cython.locals(schema_id=int64_t)
     cdef void value(self)
 
     @cython.locals(kind=int, column=Column, size=int64_t, child=Step, at=int64_t, end=int64_t)

@@ -4,6 +4,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
+from enum import IntEnum, auto
 from typing import Any
 
 from ..malformed import Malformed
@@ -16,21 +17,26 @@ except ImportError:
 if not cython.compiled:
     from ..kernel import MAX_DEPTH, MAX_INT64, Column, Reader
 
-NOTHING, VARINT, FIXED_NUMBER, BYTES, TEXT, DECIMAL, ENUM, RECORD, ARRAY, UNION, DEFAULT, FAIL = range(12)
-KINDS = {
-    "null": NOTHING,
-    "varint": VARINT,  # `size` is a factor.
-    "fixed number": FIXED_NUMBER,  # Of `size` bytes.
-    "bytes": BYTES,  # For these three `size` is -1 if the data gives it, and -2 for all that is left.
-    "text": TEXT,
-    "decimal": DECIMAL,
-    "enum": ENUM,  # `detail` has each symbol's text, or None if the reader lacks it.
-    "record": RECORD,
-    "array": ARRAY,  # A map too, whose items are records of a key and a value.
-    "union": UNION,
-    "default": DEFAULT,  # Its child reads the bytes in `detail` instead of the value's.
-    "fail": FAIL,
-}
+
+class Kind(IntEnum):
+    """What a step reads."""
+
+    NOTHING = auto()
+    VARINT = auto()  # `size` is a factor.
+    FIXED_NUMBER = auto()  # Of `size` bytes.
+    BYTES = auto()  # For these three `size` is -1 if the data gives it, and -2 for all that is left.
+    TEXT = auto()
+    DECIMAL = auto()
+    ENUM = auto()  # `detail` has each symbol's text, or None if the reader lacks it.
+    RECORD = auto()
+    ARRAY = auto()  # A map too, whose items are records of a key and a value.
+    UNION = auto()
+    DEFAULT = auto()  # Its child reads the bytes in `detail` instead of the value's.
+    FAIL = auto()
+
+
+# Compiled, these are C variables.
+NOTHING, VARINT, FIXED_NUMBER, BYTES, TEXT, DECIMAL, ENUM, RECORD, ARRAY, UNION, DEFAULT, FAIL = map(int, Kind)
 # Some parts take no bytes, so a few bytes could otherwise ask for work without end.
 STEPS_PER_BYTE = 100
 FREE_STEPS = 100_000
@@ -39,7 +45,7 @@ FREE_STEPS = 100_000
 class Step:
     def __init__(
         self,
-        kind: str,
+        kind: Kind,
         column: Column | None,
         problem: str,
         children: Sequence[Step] = (),
@@ -47,7 +53,7 @@ class Step:
         detail: Any = None,
     ) -> None:
         """For a number, `detail` may be a function that converts it. `problem` is what to say if the step fails."""
-        self.kind = KINDS[kind]
+        self.kind = int(kind)
         self.column = column
         self.problem = problem
         self.children = list(children)
@@ -64,11 +70,9 @@ class AvroReader(Reader):
         self.planned_id = 0
 
     def value(self) -> None:
-        if self.plan_for is not None:
-            schema_id = self.schema_id()
-            if self.plan is None or schema_id != self.planned_id:
-                self.plan = self.plan_for(schema_id)
-                self.planned_id = schema_id
+        if self.plan_for is not None and (self.plan is None or self.schema_id != self.planned_id):
+            self.plan = self.plan_for(self.schema_id)
+            self.planned_id = self.schema_id
         self.steps_left = FREE_STEPS + STEPS_PER_BYTE * (self.end - self.at)
         assert self.plan is not None
         self._run(self.plan, 0)

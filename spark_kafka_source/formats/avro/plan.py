@@ -1,14 +1,15 @@
 """Avro's schema resolution, worked out once for each writer as a plan for the kernel."""
 
 import struct
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from functools import cache
 
 from .. import columns
 from ..kernel import Column
 from ..malformed import BadSchema
+from ..settings import Schemas
 from . import defaults, schema
-from .kernel import AvroReader, Step
+from .kernel import AvroReader, Kind, Step
 from .schema import Node
 
 _PROMOTIONS = {
@@ -19,25 +20,26 @@ _PROMOTIONS = {
     "bytes": ("string",),
 }
 _WIDTHS = {"boolean": 1, "float": 4, "double": 8}
+_CONTAINERS = {"record": Kind.RECORD, "union": Kind.UNION, "array": Kind.ARRAY, "map": Kind.ARRAY}
 _STRING = Node("string")
 
 
-def reader(texts: Sequence[str], writer_texts: Callable[[int], Sequence[str]] | None) -> AvroReader:
-    """Without `writer_texts`, values are unframed and written with the reader's own schema."""
-    wanted = schema.parse(texts)
+def reader(schemas: Schemas, writer_schemas: Callable[[int], Schemas] | None) -> AvroReader:
+    """Without `writer_schemas`, values are written with the reader's own schema."""
+    wanted = schema.parse(schemas)
     root = columns.for_type(schema.arrow_type(wanted))
-    if writer_texts is None:
+    if writer_schemas is None:
         return AvroReader(root, None, _Planner().read(wanted, wanted, root, ""))
 
     @cache
     def plan_for(schema_id: int) -> Step:
         try:
-            written = schema.parse(writer_texts(schema_id))
+            written = schema.parse(writer_schemas(schema_id))
             if written.kind == wanted.kind == "bytes" and not wanted.decimal:
-                return Step("bytes", root, "", size=-2)  # Confluent's serializers write these without a length.
+                return Step(Kind.BYTES, root, "", size=-2)  # Confluent's serializers write these without a length.
             return _Planner().read(written, wanted, root, "")
         except (BadSchema, RecursionError) as reason:
-            return Step("fail", None, f"its schema {schema_id} cannot be used: {reason}")
+            return Step(Kind.FAIL, None, f"its schema {schema_id} cannot be used: {reason}")
 
     return AvroReader(root, plan_for, None)
 
@@ -51,41 +53,44 @@ class _Planner:
     def read(self, written: Node, wanted: Node, column: Column, path: str) -> Step:
         subject = f"its field {path}" if path else "it"
         if written.kind == "union":
-            return Step("union", None, "", [self.read(branch, wanted, column, path) for branch in written.parts])
+            return Step(Kind.UNION, None, "", [self.read(branch, wanted, column, path) for branch in written.parts])
         if wanted.kind == "union" and (branch := _branch(written, wanted)):
             return self._member(written, wanted, branch, column, path)
         if not _matches(written, wanted):
-            return Step("fail", None, f"{subject} is {_shown(written)}, and the reader schema has {_shown(wanted)}")
+            return Step(Kind.FAIL, None, f"{subject} is {_shown(written)}, and the reader schema has {_shown(wanted)}")
         match written.kind:
             case "record":
                 return self._record(written, wanted, column, path)
             case "array":
                 item = self.read(written.parts[0], wanted.parts[0], column.children[0], f"{path}[]")
-                return Step("array", column, "", [item])
+                return Step(Kind.ARRAY, column, "", [item])
             case "map":
                 entry = column.children[0]
                 value = self.read(written.parts[0], wanted.parts[0], entry.children[1], f"{path}[]")
                 return Step(
-                    "array", column, "", [Step("record", entry, "", [Step("text", entry.children[0], ""), value])]
+                    Kind.ARRAY,
+                    column,
+                    "",
+                    [Step(Kind.RECORD, entry, "", [Step(Kind.TEXT, entry.children[0], ""), value])],
                 )
             case "enum":
                 known, fallback = wanted.spec["symbols"], wanted.spec.get("default")
                 symbols = (symbol if symbol in known else fallback for symbol in written.spec["symbols"])
                 texts = [None if symbol is None else str(symbol).encode(errors="replace") for symbol in symbols]
-                return Step("enum", column, f"{subject} has a symbol that the reader schema lacks", detail=texts)
+                return Step(Kind.ENUM, column, f"{subject} has a symbol that the reader schema lacks", detail=texts)
         return _scalar(written, wanted, column, f"{subject} is out of range")
 
     def _member(self, written: Node, union: Node, branch: Node, column: Column, path: str) -> Step:
         if branch.kind == "null":
-            return Step("null", column, "")
+            return Step(Kind.NOTHING, column, "")
         if not schema.is_struct(union):
             widest = max(union.members, key=lambda member: member.kind in ("long", "double"))
             return self.read(written, widest, column, path)
         steps = [
-            self.read(written, member, child, path) if member is branch else Step("null", child, "")
+            self.read(written, member, child, path) if member is branch else Step(Kind.NOTHING, child, "")
             for member, child in zip(union.members, column.children, strict=True)
         ]
-        return Step("record", column, "", steps)
+        return Step(Kind.RECORD, column, "", steps)
 
     def _record(self, written: Node, wanted: Node, column: Column, path: str) -> Step:
         unread = dict(enumerate(zip(wanted.fields, column.children, strict=True)))
@@ -105,40 +110,40 @@ class _Planner:
             name = f"{path}.{spec['name']}".removeprefix(".")
             if "default" in spec:
                 encoded = defaults.encode(kind, spec["default"], name)
-                steps.append(Step("default", None, "", [self.read(kind, kind, child, name)], detail=encoded))
+                steps.append(Step(Kind.DEFAULT, None, "", [self.read(kind, kind, child, name)], detail=encoded))
             else:
                 steps.append(
-                    Step("fail", None, f"it lacks the field {name}, which has no default in the reader schema")
+                    Step(Kind.FAIL, None, f"it lacks the field {name}, which has no default in the reader schema")
                 )
-        return Step("record", column, "", steps)
+        return Step(Kind.RECORD, column, "", steps)
 
     def _skip(self, node: Node) -> Step:
         if node.kind == "enum":
-            return Step("varint", None, "")
-        if node.kind not in ("record", "union", "array", "map"):
+            return Step(Kind.VARINT, None, "")
+        if node.kind not in _CONTAINERS:
             return _scalar(node, node, None, "")
         if node not in self._skips:
             # It is noted before its parts are planned, because a record may contain itself.
-            step = self._skips[node] = Step("array" if node.kind == "map" else node.kind, None, "")
+            step = self._skips[node] = Step(_CONTAINERS[node.kind], None, "")
             parts = [self._skip(part) for part in node.parts]
             step.children.extend(
-                [Step("record", None, "", [self._skip(_STRING), *parts])] if node.kind == "map" else parts
+                [Step(Kind.RECORD, None, "", [self._skip(_STRING), *parts])] if node.kind == "map" else parts
             )
         return self._skips[node]
 
 
 def _scalar(written: Node, wanted: Node, column: Column | None, problem: str) -> Step:
     if written.kind == "null":
-        return Step("null", column, problem)
+        return Step(Kind.NOTHING, column, problem)
     if written.kind in ("string", "bytes", "fixed"):
-        kind = "decimal" if wanted.decimal else "text" if wanted.kind == "string" else "bytes"
+        kind = Kind.DECIMAL if wanted.decimal else Kind.TEXT if wanted.kind == "string" else Kind.BYTES
         return Step(kind, column, problem, size=written.spec["size"] if written.kind == "fixed" else -1)
     convert = _to_float_bits(written, wanted) if wanted.kind != written.kind and wanted.kind in _WIDTHS else None
     if written.kind in _WIDTHS:
-        return Step("fixed number", column, problem, size=_WIDTHS[written.kind], detail=convert)
+        return Step(Kind.FIXED_NUMBER, column, problem, size=_WIDTHS[written.kind], detail=convert)
     # The number is in the writer's unit, if that says which.
     factor = (written.time or wanted.time)[1] if wanted.time else 1
-    return Step("varint", column, problem, size=factor, detail=convert)
+    return Step(Kind.VARINT, column, problem, size=factor, detail=convert)
 
 
 def _to_float_bits(written: Node, wanted: Node) -> Callable[[int], int]:

@@ -1,7 +1,6 @@
 """Avro schemas as a graph, and the Arrow types that Spark's `from_avro` would give them."""
 
 import json
-from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -9,6 +8,7 @@ import pyarrow as pa
 
 from .. import types
 from ..malformed import BadSchema
+from ..settings import Schemas
 
 _PRIMITIVES = {
     "null": pa.null(),
@@ -59,11 +59,11 @@ class Node:
         return pa.decimal128(precision, scale) if named and fits else None
 
 
-def parse(texts: Sequence[str]) -> Node:
+def parse(schemas: Schemas) -> Node:
     """The last of the schemas. The ones before it define names that it may use."""
     named: dict[str, Node] = {}
     try:
-        return [_parse(json.loads(text), "", named) for text in texts][-1]
+        return [_parse(json.loads(each.text), "", named) for each in schemas][-1]
     except json.JSONDecodeError as error:
         raise BadSchema(f"it is not JSON, as an Avro schema is ({error})") from None
     except RecursionError:

@@ -15,7 +15,7 @@ def infer(documents: Iterable[bytes]) -> pa.DataType | None:
     objects = []
     for document in documents:
         with suppress(ValueError, RecursionError):
-            objects.append(json.loads(document[5:] if document.startswith(b"\0") else document))
+            objects.append(json.loads(document))
     objects = [each for each in objects if isinstance(each, dict) and each]
     return _common(objects, 0, types.Budget()) if objects else None
 

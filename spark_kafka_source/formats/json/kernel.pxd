@@ -5,7 +5,7 @@ from libc.stdint cimport int64_t, uint8_t
 
 from ..kernel cimport MAX_DEPTH, Column, Reader
 
-cdef int STRUCT, ARRAY, MAP, STRING, BOOLEAN, EXACT, INTEGER, FLOAT, DATE, TIMESTAMP, LOCAL, OTHER, END, MAX_DIGITS
+cdef int STRUCT, ARRAY, MAP, STRING, BOOLEAN, DECIMAL, INTEGER, FLOAT, DATE, TIMESTAMP, LOCAL, OTHER, END, MAX_DIGITS
 cdef int QUOTE, BACKSLASH, COMMA, COLON, MINUS, PLUS, POINT, ZERO, SPACE
 cdef int OPEN_OBJECT, CLOSE_OBJECT, OPEN_ARRAY, CLOSE_ARRAY, LOWER_E, LOWER_N, LOWER_U, UPPER_E, UPPER_T, UPPER_Z
 
@@ -22,7 +22,7 @@ cdef class Field:
 
 cdef class JsonReader(Reader):
     cdef Field top
-    cdef int64_t began, mantissa, digits, decimals
+    cdef int64_t mantissa, digits, decimals
 
     cdef void value(self)
 

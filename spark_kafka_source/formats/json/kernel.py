@@ -4,6 +4,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from enum import IntEnum, auto
 from json import loads
 from typing import Any
 
@@ -17,21 +18,26 @@ except ImportError:
 if not cython.compiled:
     from ..kernel import MAX_DEPTH, Column, Reader
 
-STRUCT, ARRAY, MAP, STRING, BOOLEAN, EXACT, INTEGER, FLOAT, DATE, TIMESTAMP, LOCAL, OTHER = range(12)
-KINDS = {
-    "struct": STRUCT,
-    "array": ARRAY,
-    "map": MAP,
-    "string": STRING,
-    "boolean": BOOLEAN,
-    "decimal": EXACT,
-    "integer": INTEGER,
-    "float": FLOAT,
-    "date": DATE,
-    "timestamp": TIMESTAMP,
-    "timestamp_ntz": LOCAL,
-    "other": OTHER,
-}
+
+class Kind(IntEnum):
+    """What a field's column holds."""
+
+    STRUCT = auto()
+    ARRAY = auto()
+    MAP = auto()
+    STRING = auto()
+    BOOLEAN = auto()
+    DECIMAL = auto()
+    INTEGER = auto()
+    FLOAT = auto()
+    DATE = auto()
+    TIMESTAMP = auto()
+    LOCAL = auto()  # A timestamp without a zone.
+    OTHER = auto()  # Only `convert` reads it.
+
+
+# Compiled, these are C variables.
+STRUCT, ARRAY, MAP, STRING, BOOLEAN, DECIMAL, INTEGER, FLOAT, DATE, TIMESTAMP, LOCAL, OTHER = map(int, Kind)
 END = -1
 QUOTE, BACKSLASH, COMMA, COLON, MINUS, PLUS, POINT, ZERO, SPACE = b'"\\,:-+.0 '
 OPEN_OBJECT, CLOSE_OBJECT, OPEN_ARRAY, CLOSE_ARRAY = b"{}[]"
@@ -42,7 +48,7 @@ MAX_DIGITS = 18  # These always fit 64 bits.
 class Field:
     def __init__(
         self,
-        kind: str,
+        kind: Kind,
         column: Column,
         name: bytes,
         misfit: str,
@@ -52,7 +58,7 @@ class Field:
         zone: Callable[[int], int] | None = None,
     ) -> None:
         """`zone` gives the offset of a local time, both in seconds. None is UTC."""
-        self.kind = KINDS[kind]
+        self.kind = int(kind)
         self.column = column
         self.name = name
         self.misfit = misfit
@@ -69,10 +75,6 @@ class JsonReader(Reader):
         self.top = top
 
     def value(self) -> None:
-        self.began = self.at
-        # No document starts so, and a registry's JSON serializer writes it before a schema id.
-        if self.end - self.at > 5 and self.data[self.at] == 0:
-            self.at += 5
         if self._peek() == END:
             raise Malformed("it is empty")
         if self._peek() != (OPEN_ARRAY if self.top.kind == ARRAY else OPEN_OBJECT):
@@ -163,7 +165,7 @@ class JsonReader(Reader):
         if kind == BOOLEAN:
             truth = self._word(b"true")
             return (truth or self._word(b"false")) and column.add_number(truth)
-        if kind not in (INTEGER, EXACT, FLOAT) or not self._number():
+        if kind not in (INTEGER, DECIMAL, FLOAT) or not self._number():
             return False
         if kind == FLOAT:
             if self.mantissa == 0 and self.decimals == 0 and self.digits == 1:

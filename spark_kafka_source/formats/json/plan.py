@@ -10,16 +10,16 @@ import pyarrow as pa
 from .. import columns, types
 from ..kernel import Column
 from . import scalars
-from .kernel import Field, JsonReader
+from .kernel import Field, JsonReader, Kind
 
-_SCALARS: dict[pa.DataType, tuple[str, Callable[[bytes], Any]]] = {
-    pa.string(): ("string", scalars.string),
-    pa.binary(): ("other", scalars.binary),
-    pa.bool_(): ("boolean", scalars.refuse),
-    pa.date32(): ("date", scalars.day),
-    types.TIMESTAMP_NTZ: ("timestamp_ntz", partial(scalars.timestamp, None)),
-    **dict.fromkeys((pa.float32(), pa.float64()), ("float", scalars.floating)),
-    **dict.fromkeys((pa.int8(), pa.int16(), pa.int32(), pa.int64()), ("integer", scalars.integer)),
+_SCALARS: dict[pa.DataType, tuple[Kind, Callable[[bytes], Any]]] = {
+    pa.string(): (Kind.STRING, scalars.string),
+    pa.binary(): (Kind.OTHER, scalars.binary),
+    pa.bool_(): (Kind.BOOLEAN, scalars.refuse),
+    pa.date32(): (Kind.DATE, scalars.day),
+    types.TIMESTAMP_NTZ: (Kind.LOCAL, partial(scalars.timestamp, None)),
+    **dict.fromkeys((pa.float32(), pa.float64()), (Kind.FLOAT, scalars.floating)),
+    **dict.fromkeys((pa.int8(), pa.int16(), pa.int32(), pa.int64()), (Kind.INTEGER, scalars.integer)),
 }
 
 
@@ -32,15 +32,15 @@ def reader(kind: pa.DataType, zone: tzinfo) -> JsonReader:
         if kind in _SCALARS:
             return made(_SCALARS[kind][0], children=[], convert=_SCALARS[kind][1])
         if pa.types.is_decimal(kind):
-            return made("decimal", children=[], convert=partial(scalars.decimal, kind.scale), scale=kind.scale)
+            return made(Kind.DECIMAL, children=[], convert=partial(scalars.decimal, kind.scale), scale=kind.scale)
         if kind == types.TIMESTAMP:
             offsets = None if is_utc else partial(scalars.offset_at, zone)
-            return made("timestamp", children=[], convert=partial(scalars.timestamp, zone), zone=offsets)
+            return made(Kind.TIMESTAMP, children=[], convert=partial(scalars.timestamp, zone), zone=offsets)
         children = []
         for index, child in enumerate(column.children):
             inner = kind.field(index)
             inner_path = f"{path}.{inner.name}".removeprefix(".") if shown == "struct" else f"{path}[]"
             children.append(field(inner.type, child, inner.name, inner_path))
-        return made(shown, children=children, convert=scalars.refuse)
+        return made(Kind[shown.upper()], children=children, convert=scalars.refuse)
 
     return JsonReader(field(kind, columns.for_type(kind, floats_as_text=True), "", ""))

@@ -8,7 +8,7 @@ from datetime import date, datetime, timedelta, tzinfo
 from decimal import ROUND_HALF_UP, Context, Decimal
 from typing import Any
 
-from ...options.times import zone as parse_zone
+from ...times import zone as parse_zone
 
 _MAX_NUMBER_CHARS = 1000
 _EXACT = Context(prec=39, rounding=ROUND_HALF_UP)

@@ -16,10 +16,10 @@ from google.protobuf.descriptor_pb2 import FileDescriptorProto, FileDescriptorSe
 from google.protobuf.message import DecodeError
 
 from ...extras import require
-from ...options.settings import SchemaText
 from ..malformed import BadSchema
+from ..settings import SchemaText
 
-_COMPILE_SECONDS = 60
+_COMPILE_SECONDS = 60  # It takes under one, but every wait has a deadline.
 
 
 class Type(NamedTuple):

@@ -4,6 +4,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from enum import IntEnum, auto
 from typing import Any
 
 from ..malformed import Malformed
@@ -16,28 +17,33 @@ except ImportError:
 if not cython.compiled:
     from ..kernel import MAX_DEPTH, Column, Reader
 
-SIGNED, UNSIGNED, ZIGZAG, BOOLEAN, ENUM, BYTES, TEXT, TIME, MESSAGE = range(9)
-KINDS = {
-    "signed": SIGNED,  # A float too, as its bits.
-    "unsigned": UNSIGNED,
-    "zigzag": ZIGZAG,
-    "boolean": BOOLEAN,
-    "enum": ENUM,
-    "bytes": BYTES,
-    "text": TEXT,
-    "time": TIME,  # A Timestamp or Duration.
-    "message": MESSAGE,
-}
+
+class Kind(IntEnum):
+    """How a field's bytes are read."""
+
+    SIGNED = auto()  # A float too, as its bits.
+    UNSIGNED = auto()
+    ZIGZAG = auto()
+    BOOLEAN = auto()
+    ENUM = auto()
+    BYTES = auto()
+    TEXT = auto()
+    TIME = auto()  # A Timestamp or Duration.
+    MESSAGE = auto()
+
+
+# Compiled, these are C variables.
+SIGNED, UNSIGNED, ZIGZAG, BOOLEAN, ENUM, BYTES, TEXT, TIME, MESSAGE = map(int, Kind)
 VARINT, EIGHT_BYTES, SIZED, FOUR_BYTES = 0, 1, 2, 5
 MAX_SECONDS = 315_576_000_000  # Protobuf's own limit, 10,000 years.
 
 
 class Field:
     def __init__(
-        self, kind: str, wire: int, column: Column, repeated: bool, problem: str, default: Any, symbols: Any = None
+        self, kind: Kind, wire: int, column: Column, repeated: bool, problem: str, default: Any, symbols: Any = None
     ) -> None:
         """`default` stands in when a message lacks the field, and None is null. `symbols` names an enum's numbers."""
-        self.kind = KINDS[kind]
+        self.kind = int(kind)
         self.wire = wire
         self.column = column
         self.repeated = repeated
@@ -62,7 +68,7 @@ class ProtobufReader(Reader):
 
     def value(self) -> None:
         if self.plan_for is not None:
-            schema_id, indexes = self.schema_id(), self._indexes()
+            schema_id, indexes = self.schema_id, self._indexes()
             if self.plan is None or schema_id != self.planned_id or indexes != self.planned_indexes:
                 self.plan = self.plan_for(schema_id, indexes)
                 self.planned_id, self.planned_indexes = schema_id, indexes

@@ -6,13 +6,13 @@ from functools import cache
 import pyarrow as pa
 
 from ...errors import RecordError
-from ...options.settings import SchemaText
 from .. import columns
 from ..kernel import Column
 from ..malformed import BadSchema, Malformed
+from ..settings import SchemaText
 from . import descriptors, schema
 from .descriptors import Catalogue, Type
-from .kernel import Field, ProtobufReader
+from .kernel import Field, Kind, ProtobufReader
 from .schema import Member
 
 
@@ -20,19 +20,19 @@ def reader(
     texts: Sequence[SchemaText],
     name: str | None,
     name_option: str,
-    writer_texts: Callable[[int], Sequence[SchemaText]] | None,
+    writer_schemas: Callable[[int], Sequence[SchemaText]] | None,
 ) -> ProtobufReader:
-    """Without `writer_texts`, values are unframed and written as the reader's own message."""
+    """Without `writer_schemas`, values are written as the reader's own message."""
     ours = descriptors.load(texts)
     wanted = ours.message(name)
     root = columns.for_type(schema.arrow_type(ours, wanted))
-    if writer_texts is None:
+    if writer_schemas is None:
         return ProtobufReader(root, None, _plan(ours, wanted, ours, wanted, root))
 
     @cache
     def plan_or_problem(schema_id: int, indexes: tuple[int, ...]) -> Field | str:
         try:
-            theirs = _load(schema_id, writer_texts(schema_id))
+            theirs = _load(schema_id, writer_schemas(schema_id))
             written = theirs.at(indexes)
             if written.path != wanted.path:
                 return f"it is a {written.name[1:]}, and the reader's message is {wanted.name[1:]} (see {name_option})"
@@ -66,7 +66,7 @@ def _plan(theirs: Catalogue, written: Type, ours: Catalogue, wanted: Type, root:
         for target, child in zip(targets, column.children, strict=True):
             source = sources.get(target.descriptor.number)
             field = _field(source or target, target, child)
-            if source and target.type and target.form.kind == "message":
+            if source and target.type and target.form.kind == Kind.MESSAGE:
                 inner = child.children[0] if target.repeated else child
                 fill(field, source.type, target.type, inner, (*within, wanted.name))
             if source:
@@ -80,7 +80,7 @@ def _plan(theirs: Catalogue, written: Type, ours: Catalogue, wanted: Type, root:
                 )
         return plan
 
-    return fill(Field("message", 2, root, False, "", None), written, wanted, root, ())
+    return fill(Field(Kind.MESSAGE, 2, root, False, "", None), written, wanted, root, ())
 
 
 def _field(source: Member, target: Member, column: Column) -> Field:
@@ -88,14 +88,14 @@ def _field(source: Member, target: Member, column: Column) -> Field:
     sized = source.form.wire == target.form.wire == 2
     if source.repeated != target.repeated or not (_family(source) == _family(target) or (sized and _opaque(target))):
         raise BadSchema(f"its field {target.descriptor.number} has another type than the reader's {name}")
-    symbols = _symbols(source, target) if target.form.kind == "enum" else None
+    symbols = _symbols(source, target) if target.form.kind == Kind.ENUM else None
     kind = target.form.kind if sized else source.form.kind
     problem = f"its field {name} is out of range, or not encoded as its schema says"
     return Field(kind, source.form.wire, column, target.repeated, problem, target.default, symbols)
 
 
 def _opaque(member: Member) -> bool:
-    return member.form.kind in ("bytes", "text")
+    return member.form.kind in (Kind.BYTES, Kind.TEXT)
 
 
 def _family(member: Member) -> object:
@@ -103,7 +103,7 @@ def _family(member: Member) -> object:
     kind = member.form.arrow
     if kind is not None and (pa.types.is_integer(kind) or pa.types.is_decimal(kind)):
         return "integer"
-    return "message" if member.type and member.form.kind in ("message", "bytes") else (member.form.kind, kind)
+    return "message" if member.type and member.form.kind in (Kind.MESSAGE, Kind.BYTES) else (member.form.kind, kind)
 
 
 def _symbols(source: Member, target: Member) -> Callable[[int], bytes]:

@@ -10,31 +10,32 @@ from google.protobuf.descriptor_pb2 import FeatureSet, FieldDescriptorProto
 from .. import types
 from ..malformed import BadSchema
 from .descriptors import Catalogue, Type
+from .kernel import Kind
 
 
 class Form(NamedTuple):
-    kind: str  # As the kernel names it.
+    kind: Kind
     wire: int
     arrow: pa.DataType | None  # None for a message.
 
 
 _UINT64 = pa.decimal128(20, 0)
 _SCALARS = {
-    "int32": Form("signed", 0, pa.int32()),
-    "int64": Form("signed", 0, pa.int64()),
-    "uint32": Form("unsigned", 0, pa.int64()),
-    "uint64": Form("unsigned", 0, _UINT64),
-    "sint32": Form("zigzag", 0, pa.int32()),
-    "sint64": Form("zigzag", 0, pa.int64()),
-    "sfixed32": Form("signed", 5, pa.int32()),
-    "sfixed64": Form("signed", 1, pa.int64()),
-    "fixed32": Form("unsigned", 5, pa.int64()),
-    "fixed64": Form("unsigned", 1, _UINT64),
-    "float": Form("signed", 5, pa.float32()),
-    "double": Form("signed", 1, pa.float64()),
-    "bool": Form("boolean", 0, pa.bool_()),
-    "string": Form("text", 2, pa.string()),
-    "bytes": Form("bytes", 2, pa.binary()),
+    "int32": Form(Kind.SIGNED, 0, pa.int32()),
+    "int64": Form(Kind.SIGNED, 0, pa.int64()),
+    "uint32": Form(Kind.UNSIGNED, 0, pa.int64()),
+    "uint64": Form(Kind.UNSIGNED, 0, _UINT64),
+    "sint32": Form(Kind.ZIGZAG, 0, pa.int32()),
+    "sint64": Form(Kind.ZIGZAG, 0, pa.int64()),
+    "sfixed32": Form(Kind.SIGNED, 5, pa.int32()),
+    "sfixed64": Form(Kind.SIGNED, 1, pa.int64()),
+    "fixed32": Form(Kind.UNSIGNED, 5, pa.int64()),
+    "fixed64": Form(Kind.UNSIGNED, 1, _UINT64),
+    "float": Form(Kind.SIGNED, 5, pa.float32()),
+    "double": Form(Kind.SIGNED, 1, pa.float64()),
+    "bool": Form(Kind.BOOLEAN, 0, pa.bool_()),
+    "string": Form(Kind.TEXT, 2, pa.string()),
+    "bytes": Form(Kind.BYTES, 2, pa.binary()),
 }
 _TIMES = {".google.protobuf.Timestamp": types.TIMESTAMP, ".google.protobuf.Duration": types.DURATION}
 
@@ -61,7 +62,7 @@ class Member(NamedTuple):
         field, file, kind = self.descriptor, self.owner.file, self.form.arrow
         presence = field.options.features.field_presence or file.options.features.field_presence
         implicit = (file.syntax == "proto3" or presence == FeatureSet.IMPLICIT) and self.oneof is None
-        is_message = field.type_name and self.form.kind != "enum"
+        is_message = field.type_name and self.form.kind != Kind.ENUM
         if is_message or not (implicit or self.owner.descriptor.options.map_entry or field.HasField("default_value")):
             return None
         text: str = field.default_value
@@ -84,13 +85,13 @@ def members(catalogue: Catalogue, message: Type, within: tuple[str, ...]) -> lis
         if not field.type_name:
             form = _SCALARS[FieldDescriptorProto.Type.Name(field.type).removeprefix("TYPE_").lower()]
         elif named and named.name in _TIMES:
-            form = Form("time", 2, _TIMES[named.name])
+            form = Form(Kind.TIME, 2, _TIMES[named.name])
         elif named and hasattr(named.descriptor, "value"):
-            form = Form("enum", 0, pa.string())
+            form = Form(Kind.ENUM, 0, pa.string())
         elif named and not named.descriptor.field:
             continue  # As from_protobuf does. Parquet cannot hold an empty struct.
         elif named and named.name not in (*within, message.name):
-            form = Form("message", 2, None)
+            form = Form(Kind.MESSAGE, 2, None)
         else:
             form = _SCALARS["int32" if field.type == FieldDescriptorProto.TYPE_ENUM else "bytes"]
         found.append(Member(field, form, named, message))

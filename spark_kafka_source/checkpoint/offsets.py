@@ -1,0 +1,115 @@
+"""The end of a batch, and its JSON. Every later release must read what `to_json` writes."""
+
+import re
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+from ..errors import CheckpointError
+from ..model import Position, TopicPartition, by_topic, listing
+
+Json = dict[str, dict[str, int]]
+
+_STANDBY = "@standby"
+_LIVE = re.compile(r"@live:([1-9][0-9]*)")
+_INITIAL = "@initial"
+_MEMBER = "@member"
+_ID = re.compile(r"@id:([^:]+):([\w-]{22})", re.ASCII)
+_FROM = re.compile(r"@from:([^:]+):([0-9]+):([0-9]+)")
+
+
+@dataclass(frozen=True)
+class Phase:
+    """Of a batch under groupMode=failover: live in one of the group's epochs, or else a standby's, and muted."""
+
+    epoch: int | None = None
+
+    @property
+    def name(self) -> str:
+        return "live" if self.epoch else "standby"
+
+    def __str__(self) -> str:
+        return f"live, in epoch {self.epoch}" if self.epoch else "a standby"
+
+
+STANDBY = Phase()
+
+
+@dataclass(frozen=True)
+class Checkpoint:
+    """The end of a batch."""
+
+    positions: Mapping[TopicPartition, int] = field(default_factory=dict)  # The next offsets to read.
+    ids: Mapping[str, str] = field(default_factory=dict)
+    # Where that batch began, for the partitions that did not begin where the batch before it ended.
+    origins: Mapping[TopicPartition, int] = field(default_factory=dict)
+    member: bool = False  # It holds only the partitions that a group's member owned.
+    phase: Phase | None = None
+
+    @classmethod
+    def of(cls, positions: Mapping[TopicPartition, Position]) -> "Checkpoint":
+        ids = {tp.topic: position.topic_id for tp, position in positions.items() if position.topic_id}
+        return cls({tp: position.offset for tp, position in positions.items()}, ids)
+
+    @property
+    def epoch(self) -> int | None:
+        """None unless the batch is a live one."""
+        return self.phase.epoch if self.phase else None
+
+    def __str__(self) -> str:
+        return listing(f"{tp}@{offset}" for tp, offset in self.positions.items())
+
+    def with_ids(self) -> dict[TopicPartition, Position]:
+        return {tp: Position(self.ids.get(tp.topic), offset) for tp, offset in self.positions.items()}
+
+
+def initial_json() -> Json:
+    """A constant, because Spark does not store the initial offset and asks for it again on a replay."""
+    return {_INITIAL: {}}
+
+
+def to_json(checkpoint: Checkpoint, notes: Iterable[str] = ()) -> Json:
+    """Spark compares offsets as text, so the order is fixed."""
+    topics = by_topic(dict(sorted(checkpoint.positions.items())))
+    keys = [f"@id:{topic}:{topic_id}" for topic, topic_id in sorted(checkpoint.ids.items())]
+    keys += [f"@from:{tp.topic}:{tp.partition}:{offset}" for tp, offset in sorted(checkpoint.origins.items())]
+    keys += [_MEMBER] if checkpoint.member else []
+    keys += [] if checkpoint.phase is None else [f"@live:{checkpoint.epoch}" if checkpoint.epoch else _STANDBY]
+    json = {topic: {str(number): offset for number, offset in own.items()} for topic, own in topics.items()}
+    return json | {key: {} for key in (*keys, *notes)}
+
+
+def from_json(json: object) -> Checkpoint:
+    positions, ids, origins = {}, {}, {}
+    phase = None
+    members: dict[str, Any] = json if isinstance(json, dict) else {str(json): None}
+    for key, value in members.items():
+        if not key.startswith("@") and _is_partition_map(value):
+            positions.update({TopicPartition(key, int(number)): offset for number, offset in value.items()})
+        elif match := _ID.fullmatch(key):
+            ids[match[1]] = match[2]
+        elif match := _FROM.fullmatch(key):
+            origins[TopicPartition(match[1], int(match[2]))] = int(match[3])
+        elif (match := _LIVE.fullmatch(key)) or key == _STANDBY:
+            phase = Phase(int(match[1])) if match else STANDBY
+        elif key != _MEMBER:
+            raise CheckpointError(
+                f"The checkpoint's offsets hold '{key[:100]}', which this version of zkafka cannot read. If a "
+                "later zkafka wrote them, upgrade. If another kind of source did, use a new checkpointLocation."
+            )
+    return Checkpoint(positions, ids, origins, _MEMBER in members, phase)
+
+
+def start_from_json(json: object) -> Checkpoint | None:
+    """None before a query's first batch."""
+    return None if json == initial_json() else from_json(json)
+
+
+def is_ours(json: object) -> bool:
+    return isinstance(json, dict) and all(map(_is_partition_map, json.values()))
+
+
+def _is_partition_map(value: object) -> bool:
+    return isinstance(value, dict) and all(
+        number.isdecimal() and type(offset) is int and offset >= 0 for number, offset in value.items()
+    )

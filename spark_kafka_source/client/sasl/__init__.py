@@ -1,1 +1,0 @@
-"""SASL: the exchange with a broker, and the credentials of each mechanism."""

@@ -1,0 +1,101 @@
+"""Failover as the planner sees it."""
+
+from collections.abc import Mapping, Sequence
+
+from ..checkpoint.offsets import STANDBY, Checkpoint, Phase
+from ..driver.bounds import first_position
+from ..driver.lookup import OffsetLookup
+from ..driver.modes.base import BatchStart, Scope, Warn, refuse_member_checkpoint
+from ..driver.modes.joined import JoinedMode
+from ..errors import OptionError
+from ..logger import log
+from ..model import OffsetRange, TopicPartition
+from ..options.bounds import AT_EARLIEST
+from ..options.reading import ReadSettings
+from ..plan.log_bounds import LogBounds
+from . import phases
+from .candidacy import Candidacy
+from .fencing import refuse_if_replaced
+
+_ASKING_SECONDS = 2.0  # For the standbys' answers to a rebalance. If they take longer, the next call asks on.
+
+
+class FailoverMode(JoinedMode):
+    def __init__(self, reading: ReadSettings, lookup: OffsetLookup, warn: Warn) -> None:
+        assert reading.group
+        self._candidacy = Candidacy(reading.group)
+        super().__init__(reading, lookup, warn, self._candidacy)
+        self._reading = reading
+        self._first: Checkpoint | None = None
+        self._committed: Mapping[TopicPartition, int] = {}
+        self._phase: Phase | None = None  # Of the last batch.
+        self._asking = False
+
+    def check_trigger(self, *, single_batch: bool, available_now: bool) -> None:
+        if single_batch or available_now:
+            raise OptionError(
+                "groupMode=failover is for a query that keeps running. Remove its once or availableNow trigger."
+            )
+
+    def acknowledge(self, start: Checkpoint | None) -> None:
+        refuse_member_checkpoint(start)
+        position = self._position(start)
+        self._phase, self._candidacy.live_in = position.phase, position.epoch
+        if not self._member.view().positions:
+            self._follow(position, resumed=start is not None)
+        self._finish(position)
+
+    def replay(self, start: Checkpoint | None, end: Checkpoint, ranges: Sequence[OffsetRange]) -> None:
+        refuse_member_checkpoint(end)
+        if end.epoch:
+            refuse_if_replaced(end.epoch, self._lookup.committed(self._coordinator))
+        self._candidacy.live_in = end.epoch
+        begun = start or Checkpoint(end.origins, end.ids)
+        self._member.finish(begun.with_ids(), replaying=ranges if end.epoch else ())
+
+    def may_drain(self) -> bool:
+        """Not while a standby is still warming up."""
+        if not (self._member.view().positions and self._candidacy.others):
+            return True
+        if not self._candidacy.successor_is_warming and not self._asking:
+            # A standby that was ready at the last rebalance may have fallen behind since.
+            self._member.rebalance()
+            self._member.await_assignment(_ASKING_SECONDS)
+        self._asking = self._member.view().rebalancing
+        return not (self._asking or self._candidacy.successor_is_warming)
+
+    def next_start(self, start: Checkpoint | None) -> BatchStart:
+        self._take_view()
+        return BatchStart(self._position(start))
+
+    def scope(self, begins: Mapping[TopicPartition, int], logs: LogBounds) -> Scope:
+        situation = phases.Situation(self._phase, self._view.positions, self._candidacy.epoch, self._committed)
+        return phases.scope(situation, begins, logs, self._reading.isolation)
+
+    def adopt(self, end: Checkpoint, ranges: Sequence[OffsetRange]) -> bool:
+        view = self._view
+        # A muted batch is none of the ownership table's business, so nothing below the cut is ever committed.
+        if end.phase != STANDBY:
+            if not view.positions or view.paused or not super().adopt(end, ranges):
+                return False
+        elif phases.was_live(self._phase) and not view.positions:
+            return False  # Going back to standby would make it forget its epoch.
+        self._candidacy.live_in = end.epoch
+        if end.phase != self._phase:
+            log.info("This query is %s of group '%s'.", end.phase, self._group.id)
+        return True
+
+    def _position(self, start: Checkpoint | None) -> Checkpoint:
+        if start:
+            return start
+        self._first = self._first or first_position(self._lookup, self._reading.start or AT_EARLIEST)
+        return self._first
+
+    def _follow(self, position: Checkpoint, *, resumed: bool) -> None:
+        """See where the active query stands."""
+        stored = self._lookup.committed(self._coordinator)
+        refuse_if_replaced(position.epoch, stored)
+        if phases.ahead(position, stored.offsets) and (not resumed or position.phase == STANDBY):
+            phases.refuse_a_gap(position, stored, self._lookup.log_bounds(), resumed=resumed)
+        self._committed = stored.offsets
+        self._candidacy.caught_up = phases.lag(position, stored.offsets) <= self._group.acceptable_lag

@@ -1,0 +1,24 @@
+"""Files that options name. They are read on the driver's host, which may not be the user's."""
+
+import os
+from pathlib import Path
+
+from .errors import OptionError
+
+_MAX_BYTES = 4 << 20  # Far above any real store or settings file, and they travel with every task.
+
+
+def read(option: str, path: Path) -> bytes:
+    try:
+        with path.open("rb") as file:
+            content = file.read(_MAX_BYTES + 1)
+    except OSError as error:
+        import platform
+
+        raise OptionError(
+            f"Cannot read {option} at {path} on the host {platform.node()}: {os.strerror(error.errno or 0)}. "
+            "Files are read where Spark's driver runs, which under Spark Connect is the server."
+        ) from None
+    if len(content) > _MAX_BYTES:
+        raise OptionError(f"The {option} at {path} is larger than {_MAX_BYTES >> 20} MiB. Is it the right file?")
+    return content

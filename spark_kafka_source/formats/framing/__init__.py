@@ -1,0 +1,1 @@
+"""What a registry's serializer puts before a value: a zero byte, and the id of the writer's schema."""

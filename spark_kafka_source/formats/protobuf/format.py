@@ -1,0 +1,41 @@
+"""Its library is an extra, so the modules that use it are imported only after `require` has found it."""
+
+from functools import partial
+
+import pyarrow as pa
+
+from ...extras import require
+from .. import columns
+from ..base import Context, Decoder, Format
+from ..framing.kernel import Framing, Prefix
+from ..settings import Schemas, TypedColumn
+
+_require_library = partial(require, "google.protobuf", "protobuf", "Protobuf")
+
+
+class Protobuf(Format):
+    registry_type = "PROTOBUF"
+
+    def for_tasks(self, schemas: Schemas) -> Schemas:
+        _require_library()
+        from . import descriptors
+
+        return descriptors.serialized(schemas)
+
+    def arrow_type(self, column: TypedColumn) -> pa.DataType:
+        _require_library()
+        from . import descriptors, schema
+
+        catalogue = descriptors.load(column.schemas)
+        return schema.arrow_type(catalogue, catalogue.message(column.message))
+
+    def decoder(self, column: TypedColumn, context: Context) -> Decoder:
+        kind = self.arrow_type(column)
+        from . import plan
+
+        framing = Framing(Prefix.REQUIRED if context.writer_schemas else Prefix.NONE)
+        reader = plan.reader(column.schemas, column.message, f"{column.name}Message", context.writer_schemas)
+        return partial(columns.read, reader, framing, kind)
+
+
+FORMAT = Protobuf()

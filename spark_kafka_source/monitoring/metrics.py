@@ -1,0 +1,57 @@
+"""The latest `Lag` of each running source, as Prometheus gauges."""
+
+import math
+from collections.abc import Hashable, Iterator
+from functools import cache
+
+from prometheus_client import REGISTRY, CollectorRegistry
+from prometheus_client.core import GaugeMetricFamily
+from prometheus_client.registry import Collector
+
+from .lag import Lag
+
+_LABELS = ("query", "source")
+
+
+class Metrics(Collector):
+    """A collector, so that a partition that moves or a query that ends leaves no stale series behind."""
+
+    def __init__(self, registry: CollectorRegistry) -> None:
+        self._latest: dict[Hashable, Lag] = {}
+        self._warnings: dict[Hashable, int] = {}
+        registry.register(self)
+
+    def record(self, key: Hashable, lag: Lag) -> None:
+        self._warnings[key] = self._warnings.get(key, 0) + len(lag.warnings)
+        self._latest[key] = lag
+
+    def forget(self, key: Hashable) -> None:
+        self._latest.pop(key, None)
+        self._warnings.pop(key, None)
+
+    def collect(self) -> Iterator[GaugeMetricFamily]:
+        lags = GaugeMetricFamily("zkafka_lag", "Offsets not yet read", labels=(*_LABELS, "topic", "partition"))
+        read = GaugeMetricFamily("zkafka_read_rate", "Offsets read a second", labels=_LABELS)
+        written = GaugeMetricFamily("zkafka_write_rate", "Offsets written a second", labels=_LABELS)
+        left = GaugeMetricFamily("zkafka_catch_up_seconds", "Time to catch up at these rates", labels=_LABELS)
+        warned = GaugeMetricFamily("zkafka_warnings", "Losses and warnings in this run", labels=_LABELS)
+        for key, lag in self._latest.copy().items():
+            labels = (lag.query, str(lag.source))
+            for tp, behind in lag.partitions.items():
+                lags.add_metric((*labels, tp.topic, str(tp.partition)), behind)
+            read.add_metric(labels, lag.read_rate)
+            written.add_metric(labels, math.nan if lag.write_rate is None else lag.write_rate)
+            left.add_metric(labels, math.inf if lag.catch_up_seconds is None else lag.catch_up_seconds)
+            warned.add_metric(labels, self._warnings.get(key, 0))
+        yield from (lags, read, written, left, warned)
+
+
+def metrics_in(registry: CollectorRegistry | None) -> Metrics:
+    """None is the default registry."""
+    return _registered(REGISTRY if registry is None else registry)
+
+
+@cache
+def _registered(registry: CollectorRegistry) -> Metrics:
+    """A registry takes each name once, and a notebook's cell may be run again."""
+    return Metrics(registry)

@@ -1,0 +1,36 @@
+"""The options' texts, parsed one at a time by the table."""
+
+import re
+from collections.abc import Mapping
+from typing import Any
+
+from ..errors import OptionError
+from .table import OPTIONS
+
+# A secret lands in the wrong option by a slip: PEM text for a path, or a line of a file joined to the one before.
+_SENSITIVE = re.compile(r"=|-----|://\S*@|password|secret|jaas", re.IGNORECASE)
+
+
+class RawOptions:
+    """Parses a value when it is asked for, so that an option that another one outranks may be invalid."""
+
+    def __init__(self, texts: Mapping[str, str]) -> None:
+        self._texts = texts
+
+    def __contains__(self, name: str) -> bool:
+        return name in self._texts
+
+    def __getitem__(self, name: str) -> Any:
+        option = OPTIONS[name]
+        text = self._texts.get(name, option.default)
+        if text is None:
+            return None
+        try:
+            return option.parse(text)
+        except ValueError as expected:
+            shown = text if len(text) < 200 else text[:200] + "..."
+            problem = "is not valid" if option.secret or _SENSITIVE.search(text) else f"cannot be '{shown}'"
+            raise OptionError(f"The option {name} {problem}. Expected {expected}.") from None
+
+    def under(self, *prefixes: str) -> list[str]:
+        return [name for name in self._texts if name.startswith(prefixes)]

@@ -1,0 +1,149 @@
+"""Java's `sasl.*` settings to ours."""
+
+import re
+from collections.abc import Mapping
+from dataclasses import replace
+
+from .. import files
+from ..errors import OptionError
+from ..model import listing
+from ..security.jaas import Jaas
+from ..security.settings import AwsIam, Kerberos, Mechanism, OAuth, Password, Sasl
+from . import values
+from .raw import RawOptions
+from .table import OPTIONS
+from .tls import tls_settings
+
+_JAAS = "kafka.sasl.jaas.config"
+# The mechanisms that each login module serves.
+_MODULES: dict[str, tuple[Mechanism, ...]] = {
+    "PlainLoginModule": (Mechanism.PLAIN,),
+    "ScramLoginModule": (Mechanism.SCRAM_SHA_256, Mechanism.SCRAM_SHA_512),
+    "OAuthBearerLoginModule": (Mechanism.OAUTHBEARER,),
+    "Krb5LoginModule": (Mechanism.GSSAPI,),
+    "IAMLoginModule": (Mechanism.AWS_MSK_IAM,),
+}
+_MSK_OVER_OAUTH = "IAMOAuthBearerLoginCallbackHandler"
+# Java classes whose work we do ourselves. Any other might find credentials in a way that we cannot know.
+_HANDLERS = {
+    "OAuthBearerLoginCallbackHandler",
+    "JaasClientOauthLoginCallbackHandler",
+    "IAMClientCallbackHandler",
+    "SaslClientCallbackHandler",
+    "OAuthBearerSaslClientCallbackHandler",
+    "ClientCredentialsJwtRetriever",
+    "DefaultJwtRetriever",
+    _MSK_OVER_OAUTH,
+}
+
+
+def sasl_settings(raw: RawOptions) -> Sasl:
+    jaas: Jaas | None = raw[_JAAS]
+    written = {name.lower(): value for name, value in jaas.settings.items()} if jaas else {}
+    user, password = raw["kafka.sasl.username"], raw["kafka.sasl.password"]
+    classes = ("login.callback.handler", "client.callback.handler", "oauthbearer.jwt.retriever")
+    handlers = {_handler(raw, kind) for kind in classes}
+    # MSK takes the same signature under either mechanism.
+    mechanism = Mechanism.AWS_MSK_IAM if _MSK_OVER_OAUTH in handlers else _mechanism(raw, jaas)
+    match mechanism:
+        case Mechanism.OAUTHBEARER:
+            return _oauth(raw, jaas, written, user, password)
+        case Mechanism.GSSAPI:
+            return _kerberos(raw, written)
+        case Mechanism.AWS_MSK_IAM:
+            return AwsIam(
+                access_key=user or written.get("awsroleaccesskeyid"),
+                secret_key=password or written.get("awsrolesecretaccesskey"),
+                session_token=written.get("awsrolesessiontoken"),
+                profile=written.get("awsprofilename"),
+                role=written.get("awsrolearn"),
+                role_session=written.get("awsrolesessionname", "zkafka"),
+                external_id=written.get("awsroleexternalid"),
+                sts_region=written.get("awsstsregion"),
+            )
+    if written.get("tokenauth", "").lower() == "true":
+        raise OptionError(f"Delegation tokens (tokenauth in {_JAAS}) are not supported. Use a user's own password.")
+    user, password = user or written.get("username"), password or written.get("password")
+    if not user or not password:
+        raise OptionError(
+            f"The mechanism {mechanism} needs a user name and a password. Set kafka.sasl.username and "
+            f"kafka.sasl.password, or give both in {_JAAS}."
+        )
+    return Password(mechanism, user, password)
+
+
+def _handler(raw: RawOptions, kind: str) -> str:
+    option = f"kafka.sasl.{kind}.class"
+    name: str = (raw[option] or "").rpartition(".")[2]
+    if name and name not in _HANDLERS:
+        raise OptionError(
+            f"zkafka cannot run the Java class {name} in {option}. Remove it, and give credentials in {_JAAS} or in "
+            "kafka.sasl.username and kafka.sasl.password."
+        )
+    return name
+
+
+def _mechanism(raw: RawOptions, jaas: Jaas | None) -> Mechanism:
+    named: Mechanism | None = raw["kafka.sasl.mechanism"]
+    if jaas is None:
+        if not named and raw["kafka.sasl.username"]:
+            raise OptionError("Set kafka.sasl.mechanism to PLAIN, SCRAM-SHA-256 or SCRAM-SHA-512, as the brokers ask.")
+        return named or Mechanism.GSSAPI
+    if jaas.module not in _MODULES:
+        raise OptionError(f"The login module in {_JAAS} is not supported. Use one of {listing(_MODULES)}.")
+    served = _MODULES[jaas.module]
+    if not named and len(served) == 1:
+        return served[0]
+    # Java's client takes the user name and password of either module for all three mechanisms.
+    with_password = {*_MODULES["PlainLoginModule"], *_MODULES["ScramLoginModule"]}
+    if not named or (named not in served and not with_password >= {named, *served}):
+        raise OptionError(f"With {jaas.module} in {_JAAS}, set kafka.sasl.mechanism to {listing(served, ' or ')}.")
+    return named
+
+
+def _oauth(
+    raw: RawOptions, jaas: Jaas | None, written: Mapping[str, str], user: str | None, password: str | None
+) -> OAuth:
+    """Names that start with `oauth.` are those of Strimzi's login handler."""
+    if any(name.startswith(("oauth.password.grant", "oauth.refresh.token", "oauth.access.token")) for name in written):
+        raise OptionError(f"Of OAuth's grants only client credentials are supported. Remove the other from {_JAAS}.")
+    prefix = "kafka.sasl.oauthbearer."
+    url_option = prefix + "token.endpoint.url"
+    url = raw[url_option] or RawOptions({url_option: written.get("oauth.token.endpoint.uri", "")})[url_option]
+    client = raw[prefix + "client.credentials.client.id"] or user
+    client = client or written.get("clientid") or written.get("oauth.client.id")
+    secret = raw[prefix + "client.credentials.client.secret"] or password
+    secret = secret or written.get("clientsecret") or written.get("oauth.client.secret")
+    if not url or not client or not secret:
+        raise OptionError(
+            f"OAUTHBEARER needs {url_option} and client credentials: clientId and clientSecret in {_JAAS}, "
+            "or kafka.sasl.username and kafka.sasl.password."
+        )
+    scope = raw[prefix + "scope"] or written.get("scope") or written.get("oauth.scope")
+    form = {"grant_type": "client_credentials", "scope": scope, "audience": written.get("oauth.audience")}
+    ssl = {f"kafka.{name.removeprefix('oauth.')}": value for name, value in written.items()}
+    named = jaas.settings.items() if jaas else ()
+    extensions = {name.removeprefix("extension_"): value for name, value in named if name.startswith("extension_")}
+    extensions |= dict(re.findall(r"(\w+)\s*=\s*([^,\s]*)", raw[prefix + "extensions"] or ""))
+    endpoint_tls = tls_settings(
+        RawOptions({n: v for n, v in ssl.items() if n in OPTIONS}), "kafka.ssl.", f"{_JAAS}'s ssl."
+    )
+    return OAuth(
+        url=url,
+        client_id=client,
+        client_secret=secret,
+        urlencode=raw[prefix + "header.urlencode"],
+        form=tuple((name, value) for name, value in form.items() if value),
+        extensions=tuple(extensions.items()),
+        tls=replace(endpoint_tls, stores=None),
+    )
+
+
+def _kerberos(raw: RawOptions, written: Mapping[str, str]) -> Kerberos:
+    keytab = values.path(written.get("keytab", "")) if written.get("usekeytab", "").lower() != "false" else None
+    return Kerberos(
+        service=raw["kafka.sasl.kerberos.service.name"] or written.get("servicename") or "kafka",
+        principal=written.get("principal"),
+        keytab=files.read(f"the keyTab of {_JAAS}", keytab) if keytab else None,
+        ticket_cache=written.get("ticketcache"),
+    )

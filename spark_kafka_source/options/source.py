@@ -1,0 +1,103 @@
+"""A source's options to its settings."""
+
+import json
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+from .. import logger
+from ..errors import OptionError
+from ..formats.settings import FormatSettings
+from ..logger import log
+from ..model import COLUMNS, LATEST, listing
+from .connection import ConnectionSettings, connection_settings
+from .formats import format_settings
+from .names import sort_names
+from .raw import RawOptions
+from .reading import ENDS, ReadSettings, read_settings
+
+_STREAM_ONLY = (
+    "maxOffsetsPerTrigger",
+    "maxBytesPerTrigger",
+    "targetBatchDuration",
+    "minOffsetsPerTrigger",
+    "maxTriggerDelay",
+)
+
+
+@dataclass(frozen=True)
+class SourceSettings:
+    """They are pickled to the driver's runner and to every task. Other packages take only the parts that they need."""
+
+    connection: ConnectionSettings
+    reading: ReadSettings
+    formats: FormatSettings | None  # None if every column stays binary.
+    columns: tuple[str, ...]  # Those that the user asked for.
+    given: frozenset[str]  # The names of the options that were set, in lower case.
+    log_level: str
+    tune_workers: bool
+
+    @property
+    def schema(self) -> str:
+        kinds = {name: COLUMNS[name] for name in self.columns} | (self.formats.types if self.formats else {})
+        return "struct<" + ",".join(f"{name}:{kind}" for name, kind in kinds.items()) + ">"
+
+
+def parse(options: Mapping[str, str]) -> SourceSettings:
+    """Check all that holds for streams and batch reads alike. `load()` cannot tell which it is asked for."""
+    if not options:
+        raise OptionError(
+            "Set the options kafka.bootstrap.servers and subscribe. In SQL, use CREATE TEMPORARY VIEW: Spark does "
+            "not pass a table's options to a Python source."
+        )
+    texts, ignored = sort_names(options)
+    raw = RawOptions(texts)
+    logger.configure(raw["logLevel"])
+    if ignored:
+        log.warning("Ignoring options that zkafka does not use: %s", listing(ignored, most=50))
+    columns = _columns(raw)
+    formats = format_settings(raw, columns)
+    decoded = tuple(dict.fromkeys((*columns, *(formats.mode.reported if formats else ()))))
+    return SourceSettings(
+        reading=read_settings(raw, decoded),
+        connection=connection_settings(raw),
+        formats=formats,
+        columns=columns,
+        given=frozenset(name.lower() for name in (*texts, *ignored)),
+        log_level=raw["logLevel"],
+        tune_workers=raw["tuneWorkers"],
+    )
+
+
+def check_stream(settings: SourceSettings) -> None:
+    for typed in settings.formats.columns if settings.formats else ():
+        if typed.inferred:
+            ddl = json.dumps(typed.schemas[0].text, ensure_ascii=False)
+            raise OptionError(
+                f"A stream needs {typed.name}Schema, or its columns could differ after a restart. A sample of the "
+                f'topic suggests: .option("{typed.name}Schema", {ddl})'
+            )
+    for name in ENDS[1:]:
+        if name.lower() in settings.given:
+            raise OptionError(
+                f"The option {name} is for spark.read: a stream has no end. "
+                "To stop at the present end of the log, use trigger(availableNow=True)."
+            )
+    if settings.reading.end:
+        log.warning("Ignoring endingTimestamp: a stream has no end.")
+
+
+def check_batch(settings: SourceSettings) -> None:
+    if (start := settings.reading.start) and start.mentions(LATEST):
+        raise OptionError(
+            "startingOffsets cannot be latest or -1 in spark.read, which would read nothing. "
+            "Expected earliest, committed, -2 or an offset."
+        )
+    if unused := [name for name in _STREAM_ONLY if name.lower() in settings.given]:
+        log.warning("Ignoring options that only a stream uses: %s", listing(unused))
+
+
+def _columns(raw: RawOptions) -> tuple[str, ...]:
+    columns = raw["columns"] or tuple(name for name in COLUMNS if name != "headers")
+    if raw["includeHeaders"] and "headers" not in columns:
+        columns += ("headers",)
+    return columns

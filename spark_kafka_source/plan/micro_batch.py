@@ -1,0 +1,72 @@
+"""A micro-batch as its two offsets: where it ends, and what it reads and loses on the way."""
+
+from collections.abc import Mapping
+
+from ..checkpoint.offsets import Checkpoint
+from ..errors import CheckpointError
+from ..losses import Cause, Loss
+from ..model import OffsetRange, TopicPartition
+from .log_bounds import LogBounds, begins, surviving
+
+
+def batch_end(
+    start: Checkpoint, logs: LogBounds, sizes: Mapping[TopicPartition, int], *, after: Checkpoint
+) -> Checkpoint:
+    """The end of a batch that takes `sizes` offsets from each partition's begin.
+
+    `after` is the start that Spark has for the batch. A first batch and a group's member begin elsewhere, at `start`.
+    """
+    kept = surviving(after, logs.ids)
+    begun = begins(start, logs)
+    topics = {tp.topic for tp in begun}
+    return Checkpoint(
+        positions={tp: begin + sizes[tp] for tp, begin in begun.items()},
+        ids={topic: topic_id for topic, topic_id in {**start.ids, **logs.ids}.items() if topic in topics},
+        origins={tp: begin for tp, begin in begun.items() if begin != kept.get(tp)},
+        member=start.member,
+    )
+
+
+def losses_between(start: Checkpoint, end: Checkpoint) -> list[Loss]:
+    kept = surviving(start, end.ids)
+    losses = []
+    for tp, position in start.positions.items():
+        if tp not in kept:
+            losses.append(Loss(Cause.RECREATED, tp, position))
+        elif tp not in end.positions:
+            losses.append(Loss(Cause.GONE, tp, position))
+        elif end.positions[tp] < position:
+            losses.append(Loss(Cause.TRUNCATED, tp, end.positions[tp], position))
+    for tp, origin in end.origins.items():
+        if origin > kept.get(tp, 0):
+            losses.append(Loss(Cause.REMOVED, tp, kept.get(tp, 0), origin))
+    return losses
+
+
+def ranges_between(start: Checkpoint | None, end: Checkpoint) -> list[OffsetRange]:
+    """The ranges of a batch that are not empty. `start` is None for a query's first batch."""
+    if start is None and end.positions.keys() - end.origins.keys():
+        raise CheckpointError(
+            'This checkpoint comes from format("kafka"), and its first batch never finished, so zkafka cannot '
+            'tell where that batch starts. Run the query with format("kafka") until one batch has finished, '
+            "then switch. Or use a new checkpointLocation, with startingOffsets set to the JSON in the old "
+            "one's file sources/0/0."
+        )
+    # The built-in connector leaves no note for a new partition, and counts any start but 0 as a loss.
+    begins = {**(start.positions if start else {}), **end.origins}
+    ranges = (OffsetRange(tp, begins.get(tp, 0), stop, end.ids.get(tp.topic)) for tp, stop in end.positions.items())
+    return sorted(span for span in ranges if span.size > 0)
+
+
+def stored_losses(start: Checkpoint, end: Checkpoint) -> list[Loss]:
+    """The losses that two stored offsets prove. A member's partitions come, go and jump ahead without any."""
+    return [loss for loss in losses_between(start, end) if not end.member or loss.cause is Cause.TRUNCATED]
+
+
+def changes_nothing(start: Checkpoint, end: Checkpoint, *, rebalancing: bool) -> bool:
+    if end.origins or end.phase != start.phase:
+        return False
+    if rebalancing:
+        # Partitions that may be about to come back are not worth an empty batch that forgets them.
+        return end.positions.items() <= start.positions.items()
+    return (end.positions, end.ids, end.member) == (start.positions, start.ids, start.member)

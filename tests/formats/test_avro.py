@@ -1,0 +1,73 @@
+import io
+import random
+from datetime import UTC, datetime
+from decimal import Decimal
+
+import fastavro
+
+from ..support import formats
+from ..support.formats import avro_bytes, avro_record, logical, parser_for
+
+
+def test_avro_resolution_agrees_with_fastavro(evolve):
+    state = {"type": "enum", "name": "State", "symbols": ["DONE", "OTHER"], "default": "OTHER"}
+    reader = avro_record(
+        added=({"type": "array", "items": avro_record("Item", n=["null", "int"])}, {"default": [{"n": None}]}),
+        number=("double", {"aliases": ["count"]}),
+        ratio="double",
+        blob=["null", "bytes"],
+        note=["null", "string"],
+        state=state,
+        label=("string", {"default": "é"}),
+        raw=("bytes", {"default": "\u00ff"}),
+        none=(["null", "long"], {"default": None}),
+    )
+    rng = random.Random(1)
+    data = [avro_bytes(formats.AVRO_SCHEMA, formats.avro_value(rng)) for _ in range(30)]
+    expected = [fastavro.schemaless_reader(io.BytesIO(each), formats.AVRO_SCHEMA, reader) for each in data]
+    rows = evolve("avro", reader, *((formats.AVRO_SCHEMA, each) for each in data))
+    assert rows == [(each | {"raw": b"\xff"}, None) for each in expected]
+
+
+def test_avro_that_cannot_be_resolved_is_a_bad_record(evolve):
+    money, at = logical("bytes", "decimal", precision=4, scale=2), logical("long", "timestamp-micros")
+    chain = avro_record(a="int", next=["null", "Order"])
+    cases = [
+        ("int", avro_record(a=["null", "int"]), {"a": None}, "field a is null, and the reader schema has int"),
+        ("int", avro_record(a=["null", "int"]), {"a": 1}, 1),
+        ("int", avro_record(a="long"), {"a": 1}, "field a is long"),
+        ("int", avro_record(b="int"), {"b": 1}, "lacks the field a"),
+        ("int", avro_record("Refund", a="int"), {"a": 1}, "it is record Refund"),
+        (["null", avro_record("Card", n="int")], avro_record(a=avro_record("Bank", n="int")), {"a": {"n": 1}}, "Bank"),
+        (at, avro_record(a=logical("long", "timestamp-nanos")), {"a": 1}, "timestamp-nanos"),
+        ("int", chain, {"a": 1, "next": {"a": 2, "next": None}}, 1),
+        ("string", avro_record(a="bytes"), {"a": b"\xff"}, "not UTF-8"),
+        (money, avro_record(a=money | {"scale": 1}), {"a": Decimal("1.5")}, "decimal of scale 1"),
+        (money, avro_record(a=money | {"precision": 9}), {"a": Decimal("100.00")}, "out of range"),
+        (
+            at,
+            avro_record(a=logical("long", "timestamp-millis")),
+            {"a": 1000},
+            datetime(1970, 1, 1, 0, 0, 1, tzinfo=UTC),
+        ),
+        (at, avro_record(a=logical("long", "timestamp-millis")), {"a": 2**62}, "out of range"),
+    ]
+    for kind, writer, value, expected in cases:
+        [(row, reason)] = evolve("avro", avro_record(a=kind), (writer, avro_bytes(writer, value)))
+        assert expected in reason if isinstance(expected, str) else row == {"a": expected}
+
+
+def test_avro_tells_namespaces_apart_and_reads_confluents_bare_bytes(evolve):
+    reader = avro_record(e=[avro_record("a.Event", n="int"), avro_record("b.Event", n="int")])
+    writer = avro_record(e=avro_record("b.Event", n="int", more="null"))
+    assert evolve("avro", reader, (writer, b"\x02")) == [({"e": {"member0": None, "member1": {"n": 1}}}, None)]
+    assert evolve("avro", '"bytes"', ("bytes", b"\x04hi")) == [(b"\x04hi", None)]
+
+
+def test_avro_keeps_to_each_values_bounds():
+    parse = parser_for("avro", avro_record(s="string", n={"type": "array", "items": "null"}))
+    good, endless = b"\x02a\x01\x00\x00", b"\x00" + b"\xfe" * 8 + b"\x01"
+    rows = parse([b"\x06a", good, good + b"\0", endless, b"\x01", b"\0\0\0\0\1" + good, good])
+    assert rows[1] == rows[6] == ({"s": "a", "n": [None]}, None)
+    reasons = {0: "cut short", 2: "left after", 3: "too many empty", 4: "length", 5: "set schemaRegistry.url"}
+    assert all(reason in rows[row][1] for row, reason in reasons.items())

@@ -1,0 +1,157 @@
+"""JAAS strings and `client.properties`, as people write and save them."""
+
+import pytest
+
+from spark_kafka_source import OptionError
+from spark_kafka_source.options.source import parse
+from spark_kafka_source.security import jaas
+from spark_kafka_source.security.settings import AwsIam, Kerberos, Password
+
+from ..support.spark import ROOT
+
+JAAS = "kafka.sasl.jaas.config"
+SASL = {"kafka.bootstrap.servers": "a:1", "subscribe": "a", "kafka.security.protocol": "sasl_ssl"}
+CLEAN = """bootstrap.servers=a:1
+security.protocol=SASL_SSL
+sasl.mechanism=PLAIN
+sasl.jaas.config=org.apache.kafka.common.security.plain.PlainLoginModule required username="u" password="p\\u00e9";
+"""
+
+
+@pytest.fixture
+def from_file(tmp_path):
+    def load(content, **options):
+        path = tmp_path / "client.properties"
+        path.write_bytes(content if isinstance(content, bytes) else content.encode())
+        return parse({"subscribe": "a", "configFile": f" {path} "} | options)
+
+    return load
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        'a.b.PlainLoginModule required username="u" password="p w";',
+        "kafkashaded.a.PlainLoginModule Required\r\n  username = 'u'\r\n  password='p w'\r\n;",
+        'PlainLoginModule required \\\n username=u \\\n password="p\\40w"',
+        'KafkaClient {\n// ours\nPlainLoginModule required /* note */ username="u" password="p w";\n};',
+    ],
+)
+def test_jaas_spellings(text):
+    assert jaas.parse(text) == ("PlainLoginModule", {"username": "u", "password": "p w"})
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({JAAS: "marker"}, "jaas.config is not valid. Expected a login module"),
+        ({JAAS: 'PlainLoginModule required username=\\"u\\" password=\\"marker\\";'}, "no backslash before"),
+        ({JAAS: "PlainLoginModule required username=\u201cu\u201d password=\u201cmarker\u201d;"}, "straight quotes"),
+        ({JAAS: 'PlainLoginModule required username="u" password="mar"ker";'}, "after character 53"),
+        ({JAAS: 'PlainLoginModule required username="u" password="marker'}, "after character 38"),
+        ({JAAS: "/*" * 49_000}, "a login module"),
+        ({JAAS: "marker" * 20_000}, "at most 100000"),
+        ({JAAS: 'PlainLoginModule required password="marker";'}, "needs a user name and a password"),
+        ({JAAS: "marker required;"}, "login module .* is not supported"),
+        ({JAAS: 'ScramLoginModule required password="marker";'}, "SCRAM-SHA-256 or SCRAM-SHA-512"),
+        ({JAAS: "Krb5LoginModule required;", "kafka.sasl.mechanism": "PLAIN"}, "mechanism to GSSAPI"),
+        ({JAAS: "OAuthBearerLoginModule required clientSecret=marker;"}, "needs kafka.sasl.oauthbearer.token"),
+        ({JAAS: 'Krb5LoginModule required keyTab="/no/keytab";'}, "keyTab .* at /no/keytab on the host"),
+        ({"kafka.sasl.username": "u", "kafka.sasl.password": "marker"}, "Set kafka.sasl.mechanism"),
+        ({"kafka.sasl.login.callback.handler.class": "com.example.Vault"}, "cannot run the Java class Vault"),
+        ({"kafka.sasl.jass.config": "marker"}, "Did you mean kafka.sasl.jaas.config"),
+        ({"sasl.jaas.config": "marker"}, "Did you mean kafka.sasl.jaas.config"),
+        ({"kafka.ssl.keystore.location": "-----BEGIN PRIVATE KEY----- marker"}, "path, and not its content"),
+        ({"configFile": "a=b\nsasl.password=marker"}, "path, and not its content"),
+        ({"kafka.bootstrap.servers": "Endpoint=sb://hub/;SharedAccessKey=marker"}, "host:port"),
+        ({JAAS: "OAuthBearerLoginModule required oauth.password.grant.password=marker;"}, "only client credentials"),
+        ({"kafka.ssl.engine.factory.class": "a.B"}, "could change security"),
+        (
+            {"kafka.sasl.mechanism": "OAUTHBEARER", "kafka.sasl.oauthbearer.token.endpoint.url": "http://u:marker@a"},
+            "no user name or password",
+        ),
+    ],
+    ids=lambda value: str(value)[:60],
+)
+def test_a_bad_setting_is_named_without_its_secret(options, message):
+    with pytest.raises(OptionError, match=message) as caught:
+        parse(SASL | options)
+    assert "marker" not in str(caught.value)
+
+
+def test_the_module_implies_the_mechanism():
+    assert parse(SASL).connection.sasl == Kerberos("kafka", None, None, None)
+    assert parse(SASL | {JAAS: "Krb5LoginModule required serviceName=k;"}).connection.sasl.service == "k"
+    assert parse(SASL | {JAAS: "IAMLoginModule required awsProfileName=p;"}).connection.sasl.profile == "p"
+    handler = {"kafka.sasl.login.callback.handler.class": "a.IAMOAuthBearerLoginCallbackHandler"}
+    assert isinstance(parse(SASL | handler | {JAAS: "OAuthBearerLoginModule required;"}).connection.sasl, AwsIam)
+
+
+def test_security_settings_that_the_protocol_does_not_use_are_reported(warnings):
+    options = SASL | {"kafka.security.protocol": "plaintext", JAAS: "marker", "ssl.truststore.location": "x"}
+    assert parse(options).connection.sasl is None
+    assert "Ignoring kafka.sasl.jaas.config, because kafka.security.protocol is PLAINTEXT" in warnings()
+
+
+@pytest.mark.parametrize(
+    "saved",
+    [
+        CLEAN.replace("\n", "\r\n").encode("utf-8-sig"),
+        CLEAN.replace("\n", "  \t\n").replace("\\u00e9", "é"),
+        CLEAN.replace("=", " : ", 3).replace("\n", "\r"),
+        CLEAN.replace("=", " ", 3).replace("sasl.", "SASL."),
+        CLEAN.replace("required ", "required \\ \r\n    ").replace('" ', '" \\\n\t'),
+        ("# Café\n! too\n" + CLEAN).encode("latin-1"),
+        "bootstrap.servers=a:1\nsecurity.protocol=SASL_SSL\nsasl.mechanisms=PLAIN\nsasl.username=u\nsasl.password=pé",
+    ],
+    ids=range(7),
+)
+def test_a_file_as_people_save_it(from_file, saved):
+    assert from_file(saved).connection == from_file(CLEAN).connection
+    assert from_file(saved).connection.sasl == Password("PLAIN", "u", "pé")
+
+
+def test_direct_credentials_outrank_the_files_in_either_form(from_file):
+    pair = CLEAN.partition("sasl.jaas")[0] + "kafka.sasl.username=theirs\nkafka.sasl.password=theirs"
+    assert from_file(pair).connection.sasl.user == "theirs"
+    assert from_file(pair, **{JAAS: "PlainLoginModule required username=a password=b"}).connection.sasl.user == "a"
+    assert from_file(CLEAN, **{"kafka.sasl.password": "b"}).connection.sasl == Password("PLAIN", "u", "b")
+
+
+def test_a_services_file_works_and_its_group_is_left_alone(from_file, warnings):
+    services = """group.id=billing\ngroup.instance.id=one\nauto.offset.reset=latest\nenable.auto.commit=true
+        key.deserializer=a.B\nvalue.serializer=a.B\ninterceptor.classes=a.B\nacks=all\nssl.protocol=TLS
+        partition.assignment.strategy=a.StickyAssignor\nssl.keystore.location=\nconfig.providers=file
+        client.id=theirs\nisolation.level=read_committed\nsubscribe=b\nssl.engine.factory.class=
+        default.api.timeout.ms=60000\nsasl.oauthbearer.expected.audience=a"""
+    settings = from_file(CLEAN + services, **{"kafka.client.id": "ours"})
+    reading = settings.reading
+    assert (reading.group, settings.connection.client_id, reading.isolation) == (None, "ours", "read_committed")
+    assert (reading.subscription.topics, reading.lookup.first_timeout) == (("a",), 10)
+    assert not warnings()
+
+
+@pytest.mark.parametrize(
+    ("saved", "message"),
+    [
+        (CLEAN.encode("utf-16"), "not UTF-8 text"),
+        (CLEAN.replace("\\u00e9", "é").encode("latin-1"), "kafka.sasl.jaas.config in .* is not UTF-8"),
+        (CLEAN + "ssl.truststore.location=C:\\users\\marker", "Write a backslash as"),
+        (CLEAN + "config.providers=file\nsasl.password=${file:/a:marker}", "comes from a config provider"),
+        (CLEAN.replace("=PLAIN", "=PLAIN \\").replace("u00e9", "marker"), "kafka.sasl.mechanism is not valid"),
+        (CLEAN + "ssl.truststore.locaton=a", "Did you mean kafka.ssl.truststore.location"),
+        (CLEAN.replace('password="', '\nmarker"'), "needs a user name and a password"),
+    ],
+    ids=range(7),
+)
+def test_a_file_that_cannot_be_trusted_names_the_cause(from_file, warnings, saved, message):
+    with pytest.raises(OptionError, match=message) as caught:
+        from_file(saved, logLevel="debug")
+    assert "marker" not in str(caught.value) + warnings()
+
+
+@pytest.mark.parametrize("name", ["confluent-cloud", "msk-iam", "event-hubs"])
+def test_the_sample_files_parse(from_file, name):
+    client = from_file((ROOT / f"conf/{name}.properties").read_bytes()).connection
+    assert client.tls.verify_host
+    assert client.sasl.mechanism == ("AWS_MSK_IAM" if "msk" in name else "PLAIN")

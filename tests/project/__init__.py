@@ -1,0 +1,1 @@
+"""The project as a whole: its installation, examples, docs and layers."""

@@ -1,0 +1,96 @@
+"""Pipelines, Spark Connect, SQL, the notebook and the hand-over. Those that use Connect share the tests' one JVM."""
+
+import json
+import os
+import re
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import nbclient
+import nbformat
+import pyspark
+import pytest
+
+from examples import scheduled_job
+
+from ..support.spark import ROOT, quick_spark
+
+EXAMPLES = ROOT / "examples"
+
+
+@pytest.fixture(scope="module")
+def remote(spark):
+    service = spark._jvm.org.apache.spark.sql.connect.service.SparkConnectService
+    service.start(spark._jsc.sc())
+    yield f"sc://127.0.0.1:{spark.conf.get('spark.connect.grpc.binding.port')}"
+    service.stop(spark._jvm.scala.Option.empty(), spark._jvm.scala.Option.empty())
+
+
+def run(*command, **options):
+    done = subprocess.run(command, capture_output=True, text=True, timeout=200, **options)
+    assert done.returncode == 0, done.stdout + done.stderr
+    return done.stdout
+
+
+def order(topic, *amounts, **record):
+    values = [json.dumps({"at": "2026-01-01T00:00:00Z", "city": "Oslo", "amount": amount}) for amount in amounts]
+    topic.kafka.produce(topic.name, values, **record)
+
+
+def test_the_scheduled_job_goes_on_where_it_stopped(spark, topic, tmp_path):
+    for count in 2, 3:
+        scheduled_job.run(spark, topic.write(count).kafka.bootstrap_servers, topic.name, tmp_path)
+    assert sorted(row.value for row in spark.read.parquet(f"{tmp_path}/archive").collect()) == list("01234")
+    assert topic.committed(f"{topic.name}-archive") == {0: 5}
+
+
+def test_sql_sees_new_records_in_every_statement(spark, topic):
+    order(topic, 100, timestamp_ms=1000)
+    order(topic, 1, 2)
+    text = (EXAMPLES / "orders.sql").read_text()
+    text = text.replace("${servers}", topic.kafka.bootstrap_servers).replace("${topic}", topic.name)
+    create, select, _ = text.split(";")
+    spark.sql(create)
+    assert spark.sql(select).collect() == [("Oslo", 3)]
+    order(topic, 4)
+    assert spark.sql(select).collect() == [("Oslo", 7)]
+    spark.sql("DROP VIEW recent_orders")
+
+
+def test_connect_with_the_listener_and_drain(remote, topic):
+    output = run(sys.executable, EXAMPLES / "connect.py", remote, topic.write(1500).kafka.bootstrap_servers, topic.name)
+    assert re.findall(r"follow batch \d: lag (\d+)", output) == ["400", "0"]
+    assert topic.committed(f"{topic.name}-connect") == {0: 1500}
+
+
+def test_the_declarative_pipeline(spark, remote, topic, tmp_path):
+    spec = shutil.copytree(EXAMPLES / "pipeline", tmp_path / "pipeline") / "spark-pipeline.yml"
+    text = spec.read_text().replace("localhost:9092", topic.kafka.bootstrap_servers)
+    spec.write_text(text.replace("topic: orders", f"topic: {topic.name}").replace("/tmp/", f"{tmp_path}/"))
+    order(topic, 1, 2)
+    home = Path(pyspark.__file__).parent
+    run(home / "bin/spark-pipelines", "run", "--remote", remote, "--spec", spec, env=os.environ | {"SPARK_HOME": home})
+    assert spark.table("revenue").collect() == [("Oslo", 3)]
+
+
+def test_the_notebook(remote, kafka, monkeypatch):
+    monkeypatch.setenv("SPARK_REMOTE", remote)
+    monkeypatch.setenv("KAFKA_SERVERS", kafka.bootstrap_servers)
+    kafka.create_topic("explore")
+    notebook = nbclient.execute(nbformat.read(EXAMPLES / "explore.ipynb", 4), timeout=120)
+    outputs = [output for cell in notebook.cells for output in cell.get("outputs", ())]
+    text = "".join(output.get("text", "") for output in outputs)
+    assert re.search(r"explore +1 +3,600", text)
+    assert re.findall(r"\|0 +\|(\d+)", text) == ["3597", "3598", "3599"]
+    assert 800 < int(re.search(r"struct<amount:bigint,city:string> in (\d+)", text)[1]) <= 900
+    assert "Lagos" in text
+    assert "batch 4: lag 0" in text
+    assert any("image/png" in output.get("data", ()) for output in outputs)
+
+
+def test_the_hand_over_example(kafka):
+    command = [sys.executable, ROOT / "examples/hand_over.py", kafka.bootstrap_servers]
+    output = subprocess.run(command, stdout=subprocess.PIPE, text=True, check=True, env=quick_spark()).stdout
+    assert "0 missed, 0 seen twice" in output
