@@ -1,0 +1,39 @@
+"""The manual's links lead somewhere, and its tutorial prints what it shows."""
+
+import re
+import subprocess
+import sys
+
+import pytest
+
+from ..support.spark import ROOT, quick_spark
+
+PAGES = [*ROOT.glob("*.md"), *(ROOT / "docs").glob("*.md")]
+
+
+def blocks(text, language):
+    return re.findall(rf"^```{language}\n(.*?)^```$", text, re.MULTILINE | re.DOTALL)
+
+
+def prose(page):
+    return re.sub(r"^ *```.*?```$", "", page.read_text(), flags=re.MULTILINE | re.DOTALL)
+
+
+def anchors(page):
+    headings = re.findall(r"^#+ (.*)", prose(page), re.MULTILINE)
+    return {re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings}
+
+
+def test_every_link_leads_somewhere():
+    links = [(page, *link) for page in PAGES for link in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", prose(page))]
+    targets = [(page.name, page.parent / path if path else page, anchor) for page, path, anchor in links]
+    assert len(targets) > 50
+    assert [each for each in targets if not each[1].exists() or (each[2] and each[2] not in anchors(each[1]))] == []
+
+
+@pytest.mark.slow
+def test_the_tutorial_prints_what_it_shows(tmp_path):
+    text = (ROOT / "docs/getting-started.md").read_text()
+    command = [sys.executable, "-c", "\n".join(blocks(text, "python"))]
+    done = subprocess.run(command, stdout=subprocess.PIPE, text=True, check=True, cwd=tmp_path, env=quick_spark())
+    assert done.stdout == "".join(blocks(text, "text"))
