@@ -53,9 +53,7 @@ class OffsetLookup:
             missing = [name for name in self._subscription.topics if name not in self._topics]
             if not attempts_left or not (missing or contradicts(logs, start)):
                 break
-            self._described_at = -math.inf
-            self.cluster.change_informant()
-            time.sleep(self._settings.interval)
+            self._look_again_later()
         if missing:
             raise self._not_found(missing)
         return logs
@@ -99,11 +97,17 @@ class OffsetLookup:
         for _ in range(_MOST_FRESH_STARTS):
             with suppress(TopicsChanged):
                 return questions()
-            self._described_at = -math.inf
+            self._look_again_later()
         raise ClusterError(
             "The topics kept changing while the read was planned. Try again, or narrow subscribePattern to leave out "
             "those that come and go."
         )
+
+    def _look_again_later(self) -> None:
+        """And through another broker, since this one's metadata may lag."""
+        self._described_at = -math.inf
+        self.cluster.change_informant()
+        time.sleep(self._settings.interval)
 
     def _log_bounds(self, start: Checkpoint, deadline: Deadline) -> LogBounds:
         if time.monotonic() - self._described_at >= (self._settings.metadata_ttl or 0):

@@ -210,7 +210,8 @@ class Member:
     def _commit(self) -> None:
         with self._lock:
             positions = self._table.ownership.uncommitted()
-        self._session.commit(positions, self._deadline())
+        if positions:  # Spark's thread may just have dropped a deleted partition.
+            self._session.commit(positions, self._deadline())
         with self._changing() as table:
             table.committed(positions)
 

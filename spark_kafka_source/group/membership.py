@@ -5,6 +5,7 @@ The rules:
 - A batch starts only if the partitions are still as planning saw them. So a range is running before a revoke, or never.
 - The member joins again only after releasing what it must give up: what the leader took, or everything if it is eager.
 - It holds those until their batch is finished and committed, but no longer than maxRebalanceDuration.
+- Finished work gets one try at a commit before any join, and before the member leaves.
 - From a join until its sync the generation is in doubt, so a refused commit or heartbeat proves nothing.
 - An evicted member loses its partitions at once, and never commits them.
 - If Spark does not call for the poll interval, the member leaves. It joins again when Spark does call.
@@ -79,7 +80,7 @@ _UPKEEP = (Action.COMMIT, Action.HEARTBEAT)
 # What may be due in each state.
 ACTIONS: Mapping[State, Collection[Action]] = {
     State.OUTSIDE: (),
-    State.JOINING: (Action.JOIN,),
+    State.JOINING: (Action.COMMIT, Action.JOIN),
     State.ACQUIRING: (*_UPKEEP, Action.WATCH_TOPICS, Action.ACQUIRE),
     State.STABLE: (*_UPKEEP, Action.WATCH_TOPICS, Action.CHECK_OWNERS),
     State.SETTLED: (*_UPKEEP, Action.WATCH_TOPICS),
@@ -254,7 +255,7 @@ class Membership:
             return
         if self._stopping:
             self.fire(Event.REBALANCE)
-        elif stalled:
+        elif stalled and not self._owes_commit(now):
             self._drop(self.ownership.positions(), "Spark has not asked for a batch within kafka.max.poll.interval.ms")
             self._schedule.reset()
             self.fire(Event.STALLED)
@@ -271,16 +272,18 @@ class Membership:
             self._drop(
                 self.ownership.revoked(), "maxRebalanceDuration passed before their batch was finished and committed"
             )
-        if self._stopping and self.state in (State.RELEASING, State.OUTSIDE):
+        if self._stopping and (self.state in (State.RELEASING, State.OUTSIDE) or now >= self._stop_by):
             self.end()
         self.fire(Event.RELEASED)
 
     def _must_hold(self, now: float) -> bool:
-        revoked = self.ownership.revoked()
-        # After a truncation the position lies below the group's. Nothing is at risk, but it deserves one commit.
-        untried = revoked & self.ownership.uncommitted().keys() and self._schedule.due_at([Action.COMMIT]) <= now
         self._hold_until = min(self._hold_until, now + self._group.max_rebalance)
-        return bool(untried or self.ownership.at_risk(revoked)) and now < min(self._hold_until, self._stop_by)
+        unsaved = self._owes_commit(now) or self.ownership.at_risk(self.ownership.revoked())
+        return bool(unsaved) and now < min(self._hold_until, self._stop_by)
+
+    def _owes_commit(self, now: float) -> bool:
+        """Not just after one has failed."""
+        return Action.COMMIT in self._wanted(ACTIONS[self.state]) and self._schedule.due_at([Action.COMMIT]) <= now
 
     def _wanted(self, actions: Collection[Action]) -> list[Action]:
         needless = {Action.COMMIT: not self.ownership.uncommitted(), Action.CHECK_OWNERS: not self.wants_settled}

@@ -1,6 +1,7 @@
 """The member's rules, on the pure table, with a clock that only the tests move."""
 
 import math
+import re
 
 import pytest
 from hypothesis import given
@@ -234,6 +235,79 @@ def test_owners_are_asked_for_only_on_demand():
     assert [run.table.seems_settled(None, now) for now in (13, 14)] == [False, True]
 
 
+def test_finished_work_is_committed_before_a_join_and_between_failing_ones():
+    run = Run(A)
+    run.failing = {Action.JOIN}
+    run.begin_batch()
+    run.table.fire(Event.REBALANCE)
+    run.table.finish({A: Position(None, 10)}, (), run.now)
+    assert run.table.next_action(run.now) is Action.COMMIT
+    assert run.pass_time(5).begin_batch()
+    assert (run.finish_batch().stored, run.table.state) == ({A: 20}, State.JOINING)
+
+
+def test_finished_work_is_committed_before_a_stall_ends_the_membership():
+    run = Run(A)
+    run.begin_batch()
+    run.table.finish({A: Position(None, 10)}, (), run.now)
+    run.now += POLL
+    assert (run.pass_time(0).stored, run.done[-1], run.warnings) == ({A: 10}, Action.LEAVE, [])
+
+
+def test_a_stop_ends_a_member_whose_joins_fail():
+    run = Run(A)
+    run.failing = {Action.JOIN}
+    run.rebalance(A).table.stop(by=5)
+    assert run.view.paused == {A}
+    assert (run.pass_time(30).table.state, run.now) == (State.ENDED, 5)
+
+
+def test_a_commit_that_fails_slowly_takes_turns_with_the_heartbeat():
+    table = Run(A).table
+    table.finish({A: Position(None, 10)}, (), 0)
+    assert [table.next_action(now) for now in (5, 10, 15, 20)] == [Action.COMMIT, Action.HEARTBEAT] * 2
+
+
+def test_each_rebalance_gets_the_whole_of_the_limit():
+    run = Run(A, B)
+    for _ in range(2):
+        run.rebalance(A, B).begin_batch()
+        assert run.rebalance(A).pass_time(HOLD - 1).view.paused == {B}
+        run.finish_batch().pass_time(10)
+
+
+def test_failures_far_apart_do_not_add_up():
+    run = Run(A)
+    for _ in range(2):
+        run.failing = {Action.HEARTBEAT}
+        run.pass_time(PATIENCE - 10).failing = set()
+        assert not run.pass_time(5).view.paused
+
+
+def test_a_refusal_by_a_rebalance_is_waited_out_and_is_no_failure():
+    table = Run(A).table
+    table.finish({A: Position(None, 10)}, (), 0)
+    table.postponed(Action.COMMIT, 0)
+    assert (table.next_action(0.5), table.next_action(1), table.commit_failure) == (None, Action.COMMIT, None)
+
+
+def test_a_deleted_partition_is_dropped_and_brings_a_rebalance():
+    run = Run(A, B)
+    assert run.table.plan(run.view, [], [B], run.now)
+    assert (set(run.view.positions), run.table.state) == ({A}, State.RELEASING)
+
+
+def test_a_replayed_batch_is_waited_for_unless_it_is_abandoned():
+    run = Run(A)
+    run.table.finish({}, [OffsetRange(A, 0, 10)], run.now)
+    assert run.rebalance().table.state is State.RELEASING
+    run.table.abandon_batch()
+    assert run.pass_time(0).table.state is State.STABLE
+    assert "stopped without drain: t-0 [0, 10)" in run.warnings[0]
+    run.table.stop(by=5)
+    assert run.pass_time(5).table.commit_failure is None  # That warning was not of the stop's making.
+
+
 STEPS = st.one_of(
     st.tuples(st.just("pass_time"), st.sampled_from([0, 1, SESSION + 1, HOLD, POLL])),
     st.tuples(st.just("rebalance"), st.sets(st.sampled_from([A, B]))),
@@ -259,7 +333,10 @@ def test_whatever_happens_no_commit_is_early_and_no_repeat_is_silent(steps, coop
             assert run.begin_batch(view)
             running = {tp: at for tp, (_, at) in view.positions.items() if tp not in view.paused}
             assert all(at <= finished.get(tp, 0) for tp, at in running.items()), "a gap"
-            assert run.warnings or all(at == finished.get(tp, 0) for tp, at in running.items()), "a silent repeat"
+            told = re.findall(r"t-(\d) \[(\d+), (\d+)\)", " ".join(run.warnings))
+            warned = {(int(number), at) for number, start, end in told for at in range(int(start), int(end))}
+            repeated = {(tp.partition, n) for tp, at in running.items() for n in range(at, finished.get(tp, 0))}
+            assert repeated <= warned, "a silent repeat"
         else:
             finished |= {tp: max(at + 10, finished.get(tp, 0)) for tp, at in running.items()}
             running = None
