@@ -16,9 +16,9 @@ demo: $(READY)
 quick: $(READY)
 	JAVA_HOME=/no/java $(BIN)/pytest -m quick $(ARGS)
 
-# One process runs the tests that need Spark's session, and another the rest.
+# A process for each of the lanes that tests/conftest.py makes. They mostly wait, so two cores are enough.
 test: lint
-	$(BIN)/pytest --numprocesses 2 --dist loadgroup $(ARGS)
+	$(BIN)/pytest --numprocesses 3 --dist loadgroup $(ARGS)
 
 lint: $(READY)
 	$(BIN)/ruff check .

@@ -9,6 +9,7 @@ import psutil
 
 from tests.support.spark import start_spark
 
+from . import values
 from .data import Data
 
 # Sleeps in the JVM at the first record of each task, while the worker fills its queue.
@@ -19,6 +20,11 @@ CASES = {
     "A stalled consumer": (Data(2_000_000, 1000, partitions=1), STALL),
     "1,000 partitions in one task": (Data(4_000_000, partitions=1000), "1"),
     "Over 50:1 compression, 2 GB": (Data(2_000_000, 1000, compression="zstd", per_record_batch=10_000, words=1), "1"),
+    "8,000 sparse JSON arrays": (Data(8_000, partitions=1, format="sparse-json", per_record_batch=100), "1"),
+    "Ten times as many of those": (Data(80_000, partitions=1, format="sparse-json", per_record_batch=100), "1"),
+    "100 JSON records of 40,000 {}": (Data(100, partitions=1, format="huge-json", per_record_batch=1), "1"),
+    "3,000 Avro arrays of nulls": (Data(3_000, partitions=1, format="null-avro", per_record_batch=1000), "1"),
+    "Ten times as many arrays": (Data(30_000, partitions=1, format="null-avro", per_record_batch=1000), "1"),
 }
 
 
@@ -28,6 +34,7 @@ def measure(servers: str) -> None:
     with start_spark(conf={"spark.python.worker.reuse": "false"}) as spark:
         for title, (data, expression) in CASES.items():
             options = {"kafka.bootstrap.servers": servers, "subscribe": data.topic, "maxPartitions": 1}
+            options |= values.UNFOLDING[data.format][1] if data.format else {}
             peaks, done = [], threading.Event()
             watcher = threading.Thread(target=_watch, args=(peaks, done))
             watcher.start()

@@ -25,8 +25,22 @@ message Order {
 }"""
 AVRO_ID, PROTO_ID = 1, 2
 
+_SPARSE = {"valueFormat": "json", "valueSchema": f"ARRAY<STRUCT<{', '.join(f'f{n}: INT' for n in range(200))}>>"}
+_NULLS = {"type": "array", "items": "null"}
+# Small values that parse to large ones, with the options that read them.
+UNFOLDING = {
+    "sparse-json": (json.dumps([{"f7": 1}] * 100).encode(), _SPARSE),
+    "huge-json": (b"[%s]" % b",".join([b"{}"] * 40_000), _SPARSE | {"mode": "PERMISSIVE"}),
+    "null-avro": (
+        formats.avro_bytes(_NULLS, [None] * 99_000),
+        {"valueFormat": "avro", "valueSchema": json.dumps(_NULLS)},
+    ),
+}
+
 
 def value(kind: str, rng: random.Random) -> bytes:
+    if kind in UNFOLDING:
+        return UNFOLDING[kind][0]
     seconds = 1_767_225_600 + rng.randrange(86_400)
     order = {
         "id": rng.randrange(10**9),

@@ -26,11 +26,12 @@ SERVERS = {"kafka", "secured", "trio", "registry", "spark"}
 
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
-    """Sorts the tests into `make quick`'s and the rest, and into two lanes, of which only one needs a session."""
+    """Sorts the tests into `make quick`'s and the rest, and into lanes, of which only one needs a session."""
     for item in items:
         if not SERVERS.intersection(item.fixturenames) and not item.get_closest_marker("slow"):
             item.add_marker("quick")
-        item.add_marker(pytest.mark.xdist_group("spark" if "spark" in item.fixturenames else "rest"))
+        lane = "spark" if "spark" in item.fixturenames else "project" if item.path.parent.name == "project" else "rest"
+        item.add_marker(pytest.mark.xdist_group(lane))
 
 
 @pytest.fixture(scope="session")

@@ -131,7 +131,7 @@ class Cluster:
         return connection
 
     def describe(self, names: Collection[str] | None, deadline: Deadline) -> dict[str, Topic]:
-        """These topics, or all, as they are now. Missing and internal topics are left out."""
+        """These topics, or all, as they are now. Missing ones are left out, and Kafka's own unless named."""
         wanted = None if names is None else [MetadataRequest.MetadataRequestTopic(name=name) for name in names]
         # Before version 4, asking for a topic could create it.
         request = MetadataRequest(topics=wanted, allow_auto_topic_creation=False, min_version=4)
@@ -142,7 +142,7 @@ class Cluster:
         self.brokers = {broker.node_id: Address(broker.host, broker.port) for broker in reply.brokers}
         found = {}
         for topic in reply.topics:
-            if topic.error_code not in _NO_SUCH_TOPIC and not topic.is_internal:
+            if topic.error_code not in _NO_SUCH_TOPIC and not (topic.is_internal and names is None):
                 codes.check(topic.error_code, f"topic '{topic.name}'")
                 leaders = {p.partition_index: Leader(p.leader_id, p.leader_epoch) for p in topic.partitions}
                 if not leaders:

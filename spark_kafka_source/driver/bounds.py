@@ -7,7 +7,7 @@ from ..group.coordinator import Coordinator
 from ..logger import log
 from ..model import TopicPartition
 from ..options.bounds import Boundary, Committed
-from ..plan import bounds
+from ..plan import bounds, mistaken_times
 from ..plan.log_bounds import LogBounds
 from .lookup import OffsetLookup
 
@@ -19,6 +19,8 @@ def look_up(lookup: OffsetLookup, boundary: Boundary, logs: LogBounds) -> dict[T
     if isinstance(boundary.bound, Committed):
         found = lookup.committed(Coordinator(lookup.cluster, boundary.bound.group), logs.ends).offsets
     elif times := bounds.times_to_find(boundary, logs.ends, now):
+        for doubt in mistaken_times.doubts(boundary):
+            doubt.settle(*(lookup.offsets_at(dict.fromkeys(times, at), logs) for at in (0, doubt.edge)))
         found = lookup.offsets_at(times, logs)
     return bounds.resolve(boundary, logs, found, now)
 

@@ -1,34 +1,53 @@
 """What every format offers."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from datetime import tzinfo
 from typing import ClassVar, NamedTuple
 
 import pyarrow as pa
 
+from .framing.prefixes import SchemaId
 from .malformed import BadSchema
-from .settings import Schemas, TypedColumn
+from .settings import Schemas, TimeUnit, TypedColumn, WireFormat
 
-# From binary values to their column, with the reason for each row that does not parse. Such a row is null.
-Decoder = Callable[[pa.Array], tuple[pa.Array, dict[int, str]]]
+WriterSchemas = Callable[[SchemaId], Schemas]
+
+
+class Decoded(NamedTuple):
+    values: pa.Array
+    problems: dict[int, str]  # The reason for each row that does not parse. Such a row is null.
+
+
+class Decoder(ABC):
+    """One task's, for one column."""
+
+    @abstractmethod
+    def decode(self, records: pa.RecordBatch) -> Iterator[Decoded]:
+        """The column's values in order, in pieces of a bounded size."""
+
+    def doubt(self) -> str | None:
+        """A clause, if the values so far parsed but suggest that the schema is not theirs."""
+        return None
 
 
 class Context(NamedTuple):
     """What a task gives a decoder."""
 
     zone: tzinfo  # For times that name none.
-    writer_schemas: Callable[[int], Schemas] | None  # By id. None without a registry.
+    time_unit: TimeUnit
+    wire: WireFormat
+    writer_schemas: WriterSchemas | None  # None without a registry.
 
 
 class Format(ABC):
     """Its methods raise BadSchema for a schema that they cannot use."""
 
     has_schema: ClassVar[bool] = True
-    # A registry's name for its schemas, if values cannot be read without their writer's.
-    registry_type: ClassVar[str | None] = None
+    registry_type: ClassVar[str | None] = None  # A registry's name for its schemas.
+    needs_writer: ClassVar[bool] = False  # Whether a value can be read only with the schema that it was written with.
 
-    def infer(self, column: TypedColumn, sample: Sequence[bytes]) -> Schemas:
+    def infer(self, column: TypedColumn, sample: Sequence[bytes], wire: WireFormat) -> Schemas:
         """A reader schema, where neither an option nor a registry gives one."""
         raise BadSchema("it cannot be inferred")
 

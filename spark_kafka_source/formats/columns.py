@@ -1,35 +1,68 @@
 """Between Arrow and the kernels: values in, and columns back out."""
 
-import pyarrow as pa
+from collections.abc import Iterator
 
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from .base import Decoded, Decoder
 from .framing.kernel import Framing
-from .kernel import Column, Layout, Reader
+from .kernel import Column, Layout, Meter, Reader
 from .types import children
 
 
-def read(reader: Reader, framing: Framing, kind: pa.DataType, values: pa.Array) -> tuple[pa.Array, dict[int, str]]:
-    """With its first three arguments given, the Decoder of a format that has a kernel."""
-    _, offsets, data = values.buffers()
-    bounds = memoryview(offsets).cast("B").cast("i")[values.offset : values.offset + len(values) + 1].tolist()
-    present = values.is_valid().cast(pa.uint8()).buffers()[1].to_pybytes()[: len(values)]
-    reader.root.clear()
-    problems = reader.read(data.slice(0, bounds[-1]).to_pybytes(), bounds, present, framing)
-    return to_arrow(reader.root, kind), problems
+class KernelDecoder(Decoder):
+    """That of a format which has a kernel."""
+
+    def __init__(self, name: str, kind: pa.DataType, reader: Reader, framing: Framing) -> None:
+        self._name = name
+        self._kind = kind
+        self._reader = reader
+        self._framing = framing
+
+    def decode(self, records: pa.RecordBatch) -> Iterator[Decoded]:
+        values = records[self._name]
+        _, offsets, data = values.buffers()
+        bounds = memoryview(offsets).cast("B").cast("i")[values.offset : values.offset + len(values) + 1].tolist()
+        present = values.is_valid().cast(pa.uint8()).buffers()[1].to_pybytes()[: len(values)]
+        text = data.slice(0, bounds[-1]).to_pybytes()
+        header = self._framing.required and self._framing.prefixes.header_name(self._name)
+        headers = _last_headers(records["headers"], header) if header else None
+        done = 0
+        while done < len(values):
+            problems = self._reader.read(text, bounds, present, headers, done, self._framing)
+            done += self._reader.root.count
+            yield Decoded(to_arrow(self._reader.root, self._kind), problems)
 
 
-def for_type(kind: pa.DataType, *, floats_as_text: bool = False) -> Column:
-    parts = [for_type(child, floats_as_text=floats_as_text) for child in children(kind)]
-    if pa.types.is_struct(kind) or pa.types.is_null(kind):
-        return Column(Layout.STRUCT, parts)
-    if parts:
-        return Column(Layout.LIST, parts)
-    if kind in (pa.string(), pa.binary()) or (floats_as_text and pa.types.is_floating(kind)):
-        return Column(Layout.BYTES, [])
-    if pa.types.is_decimal(kind):
-        return Column(Layout.WIDE, [], 1 - 10**kind.precision, 10**kind.precision - 1)
-    if pa.types.is_boolean(kind):
-        return Column(Layout.NUMBER, [], 0, 1)
-    return Column(Layout.NUMBER, [], -(1 << kind.bit_width - 1), (1 << kind.bit_width - 1) - 1)
+def _last_headers(headers: pa.Array, name: str) -> list[bytes | None] | None:
+    """Each record's value for that header. None if no record has it."""
+    keys, values = headers.flatten().flatten()
+    if not (named := pc.equal(keys, name)).true_count:
+        return None
+    rows = pc.list_parent_indices(headers).filter(named)
+    found = dict(zip(rows.to_pylist(), values.filter(named).to_pylist(), strict=True))
+    return list(map(found.get, range(len(headers))))
+
+
+def for_type(top: pa.DataType, *, floats_as_text: bool = False) -> Column:
+    meter = Meter()
+
+    def column(kind: pa.DataType) -> Column:
+        parts = [column(child) for child in children(kind)]
+        if pa.types.is_struct(kind) or pa.types.is_null(kind):
+            return Column(Layout.STRUCT, meter, parts)
+        if parts:
+            return Column(Layout.MAP if pa.types.is_map(kind) else Layout.LIST, meter, parts)
+        if kind in (pa.string(), pa.binary()) or (floats_as_text and pa.types.is_floating(kind)):
+            return Column(Layout.BYTES, meter, [])
+        if pa.types.is_decimal(kind):
+            return Column(Layout.WIDE, meter, [], 1 - 10**kind.precision, 10**kind.precision - 1)
+        if pa.types.is_boolean(kind):
+            return Column(Layout.NUMBER, meter, [], 0, 1)
+        return Column(Layout.NUMBER, meter, [], -(1 << kind.bit_width - 1), (1 << kind.bit_width - 1) - 1)
+
+    return column(top)
 
 
 def to_arrow(column: Column, kind: pa.DataType) -> pa.Array:
@@ -43,7 +76,12 @@ def to_arrow(column: Column, kind: pa.DataType) -> pa.Array:
     if pa.types.is_decimal(kind):
         return _array(kind, count, valid, column.number_buffer)
     if parts or column.holds_bytes:
-        offsets = _array(pa.int64(), count + 1, None, column.number_buffer).cast(pa.int32()).buffers()[1]
+        bounds = _array(pa.int64(), count + 1, None, column.number_buffer)
+        if pa.types.is_map(kind) and parts[0].null_count:  # Entries that later ones have replaced.
+            kept = parts[0].is_valid()
+            bounds = pc.cumulative_sum(pa.concat_arrays([pa.array([0]), kept.cast(pa.int64())])).take(bounds)
+            parts = [parts[0].filter(kept)]
+        offsets = bounds.cast(pa.int32()).buffers()[1]
         if parts:
             return pa.Array.from_buffers(kind, count, [valid, offsets], children=parts)
         stored = pa.binary() if kind == pa.binary() else pa.string()

@@ -6,13 +6,19 @@ from libc.string cimport memcpy
 
 from .framing.kernel cimport Framing
 
-cdef int64_t MAX_INT64
-cdef int MAX_DEPTH, NUMBER, WIDE, BYTES, LIST, STRUCT
+cdef int64_t MAX_INT64, PIECE_CELLS, SPARE_CELLS
+cdef int MAX_DEPTH, FEW_KEYS, NUMBER, WIDE, BYTES, LIST, MAP, STRUCT
+
+
+@cython.final
+cdef class Meter:
+    cdef int64_t cells
 
 
 @cython.final
 cdef class Column:
     cdef int layout
+    cdef readonly Meter meter
     cdef readonly bint holds_bytes
     cdef readonly list children
     cdef readonly int64_t count
@@ -29,6 +35,8 @@ cdef class Column:
 
     @cython.locals(used=int64_t)
     cdef void add_bytes(self, const uint8_t *source, int64_t start, int64_t size)
+
+    @cython.locals(child=Column)
     cdef bint add_object(self, value) except -1
 
     @cython.locals(child=Column)
@@ -36,20 +44,33 @@ cdef class Column:
 
     @cython.locals(child=Column)
     cdef void truncate(self, int64_t count)
+
+    @cython.locals(keys=Column, row=int64_t, earlier=int64_t, seen=set)
+    cdef void _hide_replaced(self, int64_t first)
+
+    @cython.locals(left=int64_t, right=int64_t, size=int64_t)
+    cdef inline bint _same(self, int64_t one, int64_t other) noexcept
+    cdef object _hashable(self, int64_t row)
     cdef void _add(self, bint valid)
     cdef void _grow(self, int64_t capacity)
+    cdef int64_t _used(self) noexcept
     cdef void _grow_data(self, int64_t capacity)
 
 
 cdef class Reader:
     cdef readonly Column root
+    cdef readonly Meter meter
+    cdef object writer
     cdef bytes text
     cdef const uint8_t *data
-    cdef int64_t began, at, end, schema_id
+    cdef int64_t began, at, end, most_cells
 
     @cython.locals(row=Py_ssize_t)
-    cpdef dict read(self, bytes text, list offsets, bytes present, Framing framing)
+    cpdef dict read(self, bytes text, list offsets, bytes present, list headers, Py_ssize_t first, Framing framing)
     cdef void value(self)
+
+    @cython.final
+    cdef int check_size(self) except -1
     cdef void switch_to(self, bytes text)
     cdef int64_t take(self, int64_t size) except -1
 

@@ -18,9 +18,14 @@ except ImportError:
 
 if not cython.compiled:
     from .framing.kernel import Framing
+    from .framing.prefixes import Writer
 
 MAX_INT64 = 0x7FFFFFFFFFFFFFFF
 MAX_DEPTH = 200  # Of a value, in the parts that its schema does not describe.
+# A cell is one field of one row or item, null or not, or eight bytes of text. A few bytes can ask for very many.
+PIECE_CELLS = 2_000_000  # An Arrow batch ends with the row that passes this. They take about 20 MB.
+SPARE_CELLS = 2_000_000  # One value may take this many, and one more for each of its bytes.
+FEW_KEYS = 12  # Up to here, comparing each key of a map with each other beats hashing them.
 
 
 class Layout(IntEnum):
@@ -30,30 +35,40 @@ class Layout(IntEnum):
     WIDE = auto()  # Two words of a decimal.
     BYTES = auto()  # Where it starts in `data`. One more entry ends the last row.
     LIST = auto()  # The same, in its one child.
+    MAP = auto()  # The same, and that child is a struct of key and value. An entry that a later one replaces is null.
     STRUCT = auto()  # Nothing.
 
 
-NUMBER, WIDE, BYTES, LIST, STRUCT = map(int, Layout)  # Compiled, these are C variables.
+NUMBER, WIDE, BYTES, LIST, MAP, STRUCT = map(int, Layout)  # Compiled, these are C variables.
+
+
+class Meter:
+    """Counts the cells of a whole tree of columns. Those that were taken back count too, since their room stays."""
+
+    def __init__(self) -> None:
+        self.cells = 0
 
 
 class Column:
-    def __init__(self, layout: Layout, children: list[Column], low: int = 0, high: int = 0) -> None:
+    def __init__(self, layout: Layout, meter: Meter, children: list[Column], low: int = 0, high: int = 0) -> None:
         """`low` and `high` bound its numbers."""
+        self.meter = meter
         self.layout = int(layout)
         self.holds_bytes = self.layout == BYTES
         self.children = children
         self.limit = high
         self.low = max(low, -MAX_INT64 - 1)
         self.high = min(high, MAX_INT64)
-        self.capacity = self.data_capacity = 0
+        self.count = 0
         self.clear()
 
     def clear(self) -> None:
-        """Start afresh in new memory, since Arrow arrays may hold the old."""
-        self.count = 0
+        """Start afresh in new memory, since Arrow arrays may hold the old. It has room for about as much again."""
+        used = self._used() if self.layout == BYTES and self.count else 0
         self.valid_buffer, self.number_buffer, self.data_buffer = bytearray(), bytearray(), bytearray()
-        self._grow(self.capacity)
-        self._grow_data(self.data_capacity)
+        self._grow(self.count + self.count // 8)
+        self._grow_data(used + used // 8)
+        self.count = 0
         for child in self.children:
             child.clear()
 
@@ -62,7 +77,7 @@ class Column:
             for child in self.children:
                 child.add_null()
         self._add(False)
-        if self.layout in (BYTES, LIST):
+        if self.layout in (BYTES, LIST, MAP):
             self.numbers[self.count] = self.numbers[self.count - 1]
 
     def add_number(self, value: int) -> bool:
@@ -87,9 +102,15 @@ class Column:
             self.data[used : used + size] = source[start : start + size]
         self._add(True)
         self.numbers[self.count] = used + size
+        self.meter.cells += size >> 3
 
     def add_object(self, value: Any) -> bool:
-        """Bytes, or a number of any size. Returns whether it was added."""
+        """Bytes, a number of any size, or a struct's parts. Returns whether it was added."""
+        if self.layout == STRUCT:
+            for child, part in zip(self.children, value, strict=True):
+                child.add_object(part)
+            self.close()
+            return True
         if self.layout == BYTES:
             self.add_bytes(value, 0, len(value))
             return True
@@ -104,21 +125,57 @@ class Column:
     def close(self) -> None:
         """End a list's or struct's row, whose parts its children hold by now."""
         self._add(True)
-        if self.layout == LIST:
+        if self.layout != STRUCT:
             child = self.children[0]
             self.numbers[self.count] = child.count
+            if self.layout == MAP:
+                child._hide_replaced(self.numbers[self.count - 1])
 
     def truncate(self, count: int) -> None:
         """Take back every row from this one on, and whatever the children hold of an unfinished one."""
         self.count = count
         for child in self.children:
-            child.truncate(self.numbers[count] if self.layout == LIST else count)
+            child.truncate(count if self.layout == STRUCT else self.numbers[count])
+
+    def _hide_replaced(self, first: int) -> None:
+        """Of one map's entries with the same key, the last counts. Spark's results are undefined if it gets both."""
+        keys = self.children[0]
+        if self.count - first <= FEW_KEYS and keys.layout != WIDE:
+            for row in range(first + 1, self.count):
+                for earlier in range(first, row):
+                    if keys._same(earlier, row):
+                        self.valid[earlier] = False
+            return
+        seen = set()
+        for row in range(self.count - 1, first - 1, -1):
+            key = keys._hashable(row)
+            self.valid[row] = key not in seen
+            seen.add(key)
+
+    def _same(self, one: int, other: int) -> bool:
+        if self.layout == NUMBER:
+            return bool(self.numbers[one] == self.numbers[other])
+        left, right = self.numbers[one], self.numbers[other]
+        size = self.numbers[one + 1] - left
+        if size != self.numbers[other + 1] - right:
+            return False
+        while size and self.data[left + size - 1] == self.data[right + size - 1]:
+            size -= 1
+        return bool(size == 0)
+
+    def _hashable(self, row: int) -> object:
+        if self.layout == BYTES:
+            return bytes(self.data[self.numbers[row] : self.numbers[row + 1]])
+        if self.layout == WIDE:
+            return bytes(self.number_buffer[16 * row : 16 * row + 16])
+        return self.numbers[row]
 
     def _add(self, valid: bool) -> None:
         if self.count == self.capacity:
             self._grow(2 * self.capacity + 1)
         self.valid[self.count] = valid
         self.count += 1
+        self.meter.cells += 1
 
     def _grow(self, capacity: int) -> None:
         self.capacity = capacity
@@ -129,6 +186,9 @@ class Column:
             self.numbers = cython.cast(cython.p_longlong, cython.cast(cython.p_char, self.number_buffer))
         else:
             self.numbers = memoryview(self.number_buffer).cast("q")
+
+    def _used(self) -> int:
+        return int(self.numbers[self.count])
 
     def _grow_data(self, capacity: int) -> None:
         self.data_capacity = capacity
@@ -147,30 +207,51 @@ class Reader:
 
     def __init__(self, root: Column) -> None:
         self.root = root
+        self.meter = root.meter
+        self.writer: Writer | None = None
 
-    def read(self, text: bytes, offsets: list[int], present: bytes, framing: Framing) -> dict[int, str]:
-        """Add a row to the root for each value. Returns why some are null, by row."""
+    def read(
+        self,
+        text: bytes,
+        offsets: list[int],
+        present: bytes,
+        headers: list[bytes | None] | None,
+        first: int,
+        framing: Framing,
+    ) -> dict[int, str]:
+        """Fill the root anew with the values from `first` on, until it is large. Returns why some are null, by row."""
         problems = {}
+        self.root.clear()
+        self.meter.cells = 0
         self.switch_to(text)
-        for row in range(len(present)):
+        for row in range(first, len(present)):
+            if self.meter.cells >= PIECE_CELLS:
+                break
             if not present[row]:
                 self.root.add_null()
                 continue
             self.began, self.end = offsets[row], offsets[row + 1]
+            self.most_cells = self.meter.cells + SPARE_CELLS + self.end - self.began
             try:
-                self.at = framing.open(self.data, self.began, self.end)
-                self.schema_id = framing.schema_id
+                self.at = framing.open(self.data, self.began, self.end, None if headers is None else headers[row])
+                self.writer = framing.writer
                 self.value()
             except Malformed as problem:
-                problems[row] = str(problem) + framing.advice(text[offsets[row] : offsets[row + 1]])
+                problems[row - first] = str(problem) + framing.advice(text[offsets[row] : offsets[row + 1]])
                 self.switch_to(text)
-                self.root.truncate(row)
+                self.root.truncate(row - first)
                 self.root.add_null()
         return problems
 
     def value(self) -> None:
-        """Add the payload in [at, end) to the root. `schema_id` is its writer's, if it was framed."""
+        """Add the payload in [at, end) to the root. `writer` is known if it was framed."""
         raise NotImplementedError
+
+    def check_size(self) -> int:
+        """Called for each item of a list."""
+        if self.meter.cells > self.most_cells:
+            raise Malformed(f"it unfolds to more than {SPARE_CELLS:,} cells, counting each field of each array item")
+        return 0  # Compiled, a result is the cheapest way to tell of an exception.
 
     def switch_to(self, text: bytes) -> None:
         self.text = text

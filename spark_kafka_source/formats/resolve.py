@@ -6,7 +6,8 @@ from dataclasses import replace
 from ..errors import OptionError
 from . import types
 from .malformed import BadSchema
-from .registry import Registry, registry_for
+from .registry.choice import registry_for
+from .registry.confluent import Registry, context_of
 from .settings import FormatSettings, Schemas, TypedColumn
 from .table import format_named
 
@@ -21,10 +22,15 @@ def resolve(settings: FormatSettings, topics: Sequence[str], sample: Sample, pat
         origin = f"{column.name}Schema" if column.schemas else f"the {column.name}s' schema"
         try:
             if form.has_schema and not column.schemas:
-                if registry := registry_for(form, settings, patience):
-                    column = replace(column, schemas=_registered(column, topics, registry))
-                else:
-                    column = replace(column, schemas=form.infer(column, sample(column.name)), inferred=True)
+                registry = registry_for(form, column, settings, patience) if column.registered else None
+                try:
+                    column = replace(column, schemas=_registered(column, topics, registry) if registry else ())
+                except BadSchema:
+                    if form.needs_writer or column.subject or column.version:
+                        raise
+                if not column.schemas:  # The registry may be there for the other column alone.
+                    inferred = form.infer(column, sample(column.name), settings.wire)
+                    column = replace(column, schemas=inferred, inferred=True)
             column = replace(column, schemas=form.for_tasks(column.schemas))
             return replace(column, ddl=types.to_ddl(form.arrow_type(column)))
         except BadSchema as reason:
@@ -35,11 +41,14 @@ def resolve(settings: FormatSettings, topics: Sequence[str], sample: Sample, pat
 
 def _registered(column: TypedColumn, topics: Sequence[str], registry: Registry) -> Schemas:
     name = column.name
-    subjects = [column.subject] if column.subject else [f"{topic}-{name}" for topic in topics]
+    named = column.subject and column.subject != context_of(column.subject)
+    subjects = [column.subject or ""] if named else [f"{topic}-{name}" for topic in topics]
     found = {registry.by_subject(subject, column.version) for subject in subjects}
-    if len(found) != 1:
-        raise OptionError(
-            f"The topics do not name one reader schema for their {name}s. Set {name}Subject to the registry's "
-            f"subject to take it from, or give it in {name}Schema."
+    if not found:
+        raise BadSchema(f"subscribePattern names no subject. Set {name}Subject, or give the schema in {name}Schema")
+    if len(found) > 1:
+        raise BadSchema(
+            f"the topics' subjects hold different schemas. If those are versions of one schema, choose the reader's "
+            f"with {name}Subject. Otherwise call load() once for each topic"
         )
     return found.pop()

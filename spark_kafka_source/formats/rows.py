@@ -8,14 +8,10 @@ import pyarrow as pa
 from .. import times
 from ..errors import OptionError, RecordError
 from ..logger import log
-from . import types
-from .base import Context, Decoder
-from .registry import registry_for
+from .base import Context, Decoded, Decoder
+from .registry.choice import registry_for
 from .settings import FormatSettings, ParseMode, TypedColumn
 from .table import format_named
-
-# Every row takes room in every field, even where it is null, so a wide schema gets fewer rows at a time.
-_MAX_CELLS = 2_000_000
 
 
 class RowParser:
@@ -25,21 +21,19 @@ class RowParser:
         """`patience` is how many seconds to wait for the registry."""
         self._mode = settings.mode
         self._decoders: dict[TypedColumn, Decoder] = {}
-        zone, fields = _zone(settings, session_zone), 0
+        zone = _zone(settings, session_zone)
         for column in settings.columns:
             form = format_named(column.format)
-            registry = registry_for(form, settings, patience)
-            self._decoders[column] = form.decoder(column, Context(zone, registry.by_id if registry else None))
-            fields += types.field_count(form.arrow_type(column))
-        self._most_rows = max(1, _MAX_CELLS // fields)
+            registry = registry_for(form, column, settings, patience)
+            context = Context(zone, settings.time_unit, settings.wire, registry.by_id if registry else None)
+            self._decoders[column] = form.decoder(column, context)
 
     def parse(self, batches: Iterable[pa.RecordBatch], wanted: Sequence[str]) -> Iterator[pa.RecordBatch]:
-        """The `wanted` columns. The batches must also hold those that the mode reports."""
-        most = self._most_rows
+        """The `wanted` columns. The batches must also hold the settings' `record_columns`."""
         dropped, first_dropped = 0, ""
         try:
-            for rows in (batch.slice(start, most) for batch in batches for start in range(0, len(batch), most)):
-                parsed, problems = self._decode(rows, wanted)
+            for rows, pieces in (each for batch in batches for each in self._pieces(batch)):
+                parsed, problems = self._join(rows, pieces, wanted)
                 if problems and self._mode is ParseMode.FAILFAST:
                     raise RecordError(
                         f"Cannot read {_first(rows, problems)}. To get past it, set mode=PERMISSIVE, which keeps such "
@@ -52,17 +46,39 @@ class RowParser:
         finally:
             if dropped:
                 log.warning("Dropped %d records, because mode=DROPMALFORMED. The first: %s.", dropped, first_dropped)
+            for column, decoder in self._decoders.items():
+                if doubt := decoder.doubt():
+                    log.warning("Check %sSchema: %s.", column.name, doubt)
 
-    def _decode(self, rows: pa.RecordBatch, wanted: Sequence[str]) -> tuple[pa.RecordBatch, dict[int, str]]:
+    def _pieces(self, batch: pa.RecordBatch) -> Iterator[tuple[pa.RecordBatch, list[Decoded]]]:
+        """Records with their decoded columns. Each decoder ends its pieces where it must, so all are cut there."""
+        streams = [decoder.decode(batch) for decoder in self._decoders.values()]
+        rests: list[Decoded | None] = [None] * len(streams)
+        done = 0
+        while done < len(batch):
+            pieces = [rest or next(stream) for rest, stream in zip(rests, streams, strict=True)]
+            count = min(len(piece.values) for piece in pieces)
+            yield batch.slice(done, count), [_part(piece, 0, count) for piece in pieces]
+            rests = [_part(each, count, len(each.values)) if len(each.values) > count else None for each in pieces]
+            done += count
+
+    def _join(
+        self, rows: pa.RecordBatch, pieces: Sequence[Decoded], wanted: Sequence[str]
+    ) -> tuple[pa.RecordBatch, dict[int, str]]:
         arrays = {name: rows[name] for name in wanted}
         problems: dict[int, str] = {}
-        for column, decoder in self._decoders.items():
-            arrays[column.name], own = decoder(rows[column.name])
-            for row, reason in own.items():
+        for column, piece in zip(self._decoders, pieces, strict=True):
+            arrays[column.name] = piece.values
+            for row, reason in piece.problems.items():
                 problems.setdefault(row, f"the {column.name} does not parse as {column.format}: {reason}")
         if self._mode is ParseMode.PERMISSIVE:
             arrays["error"] = _errors(rows, problems)
         return pa.RecordBatch.from_pydict(arrays), problems
+
+
+def _part(piece: Decoded, start: int, end: int) -> Decoded:
+    problems = {row - start: reason for row, reason in piece.problems.items() if start <= row < end}
+    return Decoded(piece.values[start:end], problems)
 
 
 def _zone(settings: FormatSettings, session_zone: str | None) -> tzinfo:

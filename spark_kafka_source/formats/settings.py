@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 from enum import StrEnum, auto
 from typing import NamedTuple
 
-from ..security.settings import TlsSettings
+from ..security.settings import OAuth, TlsSettings
 
 _ERROR_TYPE = "struct<reason:string,key:binary,value:binary>"
 
@@ -20,6 +20,25 @@ class ParseMode(StrEnum):
     def reported(self) -> tuple[str, ...]:
         """The record's columns that a report of it holds."""
         return ("key", "value") if self is ParseMode.PERMISSIVE else ("topic", "partition", "offset")
+
+
+class TimeUnit(StrEnum):
+    SECONDS = auto()
+    MILLISECONDS = auto()
+    MICROSECONDS = auto()
+    NANOSECONDS = auto()
+
+    @property
+    def per_second(self) -> int:
+        return int(1000 ** list(TimeUnit).index(self))
+
+
+class WireFormat(StrEnum):
+    """How a serializer says which schema it wrote with."""
+
+    CONFLUENT = auto()
+    APICURIO = auto()  # A global id, of eight bytes.
+    APICURIO_CONTENT_ID = "apicurio-content-id"
 
 
 class SchemaText(NamedTuple):
@@ -38,6 +57,7 @@ class TypedColumn:
     subject: str | None
     version: int | None
     message: str | None
+    registered: bool  # Whether a missing reader schema is to be looked for in the registry.
     # Known once `load()` has resolved it.
     ddl: str = ""
     inferred: bool = False
@@ -47,6 +67,7 @@ class TypedColumn:
 class RegistrySettings:
     urls: tuple[str, ...]
     user_info: str | None = field(repr=False)
+    oauth: OAuth | None
     headers: tuple[tuple[str, str], ...] = field(repr=False)
     tls: TlsSettings
 
@@ -57,7 +78,14 @@ class FormatSettings:
     mode: ParseMode
     zone: str | None
     host_zone: str  # The driver's, since executors may each have another.
+    time_unit: TimeUnit  # Of a JSON number in a timestamp field.
+    wire: WireFormat
     registry: RegistrySettings | None
+
+    @property
+    def record_columns(self) -> tuple[str, ...]:
+        """Those that parsing needs, whichever the user asked for. A header may name a value's schema."""
+        return (*self.mode.reported, *(["headers"] if self.registry else []))
 
     @property
     def types(self) -> dict[str, str]:

@@ -11,7 +11,12 @@ MAX_FIELDS = 10_000
 TIMESTAMP = pa.timestamp("us", "UTC")
 TIMESTAMP_NTZ = pa.timestamp("us")
 DURATION = pa.duration("us")
+# PySpark knows it from any other struct by this mark.
+VARIANT = pa.struct(
+    [pa.field("value", pa.binary(), False), pa.field("metadata", pa.binary(), False, {"variant": "true"})]
+)
 NAMES = {
+    VARIANT: "variant",
     pa.bool_(): "boolean",
     pa.int8(): "tinyint",
     pa.int16(): "smallint",
@@ -45,12 +50,8 @@ def children(kind: pa.DataType) -> list[pa.DataType]:
     return [kind.field(index).type for index in range(kind.num_fields)]
 
 
-def field_count(kind: pa.DataType) -> int:
-    return 1 + sum(map(field_count, children(kind)))
-
-
 def to_ddl(kind: pa.DataType) -> str:
-    if pa.types.is_struct(kind):
+    if pa.types.is_struct(kind) and kind != VARIANT:
         return "struct<" + ",".join(f"{_quoted(field.name)}:{to_ddl(field.type)}" for field in kind) + ">"
     if pa.types.is_map(kind):
         return f"map<{to_ddl(kind.key_type)},{to_ddl(kind.item_type)}>"

@@ -27,8 +27,11 @@ class Offsets(PerPartition):
     """Offsets, EARLIEST or LATEST."""
 
 
+@dataclass(frozen=True)
 class Timestamps(PerPartition):
     """Milliseconds since 1970."""
+
+    as_date: bool = field(default=False, compare=False)  # It was written as one, so its unit is beyond doubt.
 
 
 @dataclass(frozen=True)

@@ -43,3 +43,19 @@ class Strategy(StrEnum):
     COOPERATIVE_STICKY = "cooperative-sticky"
     RANGE = "range"
     ROUND_ROBIN = "roundrobin"
+
+
+class BasicSource(StrEnum):
+    """Where a registry's user name and password come from."""
+
+    URL = "URL"
+    USER_INFO = "USER_INFO"
+    SASL_INHERIT = "SASL_INHERIT"
+
+
+class BearerSource(StrEnum):
+    """Where a registry's token comes from."""
+
+    STATIC_TOKEN = "STATIC_TOKEN"
+    OAUTHBEARER = "OAUTHBEARER"
+    SASL_OAUTHBEARER_INHERIT = "SASL_OAUTHBEARER_INHERIT"

@@ -1,14 +1,12 @@
 """The part of the settings that gives keys and values their types."""
 
 from collections.abc import Collection
-from dataclasses import replace
-from urllib.parse import unquote, urlsplit
 
 from ..errors import OptionError
-from ..formats.settings import FormatSettings, RegistrySettings, SchemaText, TypedColumn
+from ..formats.settings import FormatSettings, SchemaText, TypedColumn
 from ..formats.table import BINARY, format_named
 from .raw import RawOptions
-from .tls import tls_settings
+from .registry import registry_settings
 
 
 def format_settings(raw: RawOptions, columns: Collection[str]) -> FormatSettings | None:
@@ -24,7 +22,9 @@ def format_settings(raw: RawOptions, columns: Collection[str]) -> FormatSettings
         mode=raw["mode"],
         zone=raw["timeZone"],
         host_zone=tzlocal.get_localzone_name() or "UTC",
-        registry=_registry(raw) if any(format_named(each.format).registry_type for each in typed) else None,
+        time_unit=raw["timestampUnit"],
+        wire=raw["schemaRegistry.wireFormat"],
+        registry=registry_settings(raw) if any(map(_uses_registry, typed)) else None,
     )
 
 
@@ -34,29 +34,18 @@ def _typed(raw: RawOptions, column: str, name: str) -> TypedColumn:
         raise OptionError(f"Set either {column}Schema or {column}SchemaVersion: each names the reader schema.")
     if schema and not form.has_schema:
         raise OptionError(f"{column}Format={name} takes no {column}Schema. Did you mean {column}Format=json?")
-    if form.registry_type and not schema and not raw["schemaRegistry.url"]:
+    if form.needs_writer and not schema and not raw["schemaRegistry.url"]:
         raise OptionError(
             f"{column}Format={name} needs schemaRegistry.url, or {column}Schema for records that were written "
             "without a registry."
         )
     schemas = (SchemaText("", schema),) if schema else ()
-    return TypedColumn(column, name, schemas, raw[f"{column}Subject"], version, raw[f"{column}Message"])
+    subject = raw[f"{column}Subject"]
+    # A registry that only a configFile names is not asked for a schema that can be inferred.
+    registered = not schema and bool(form.needs_writer or subject or version or raw.is_direct("schemaRegistry.url"))
+    return TypedColumn(column, name, schemas, subject, version, raw[f"{column}Message"], registered)
 
 
-def _registry(raw: RawOptions) -> RegistrySettings | None:
-    parts = [urlsplit(url) for url in raw["schemaRegistry.url"] or ()]
-    if not parts:
-        return None
-    in_url = unquote(parts[0].netloc.rpartition("@")[0])
-    token = raw["schemaRegistry.bearer.auth.token"]
-    headers = {
-        "Authorization": token and f"Bearer {token}",
-        "target-sr-cluster": raw["schemaRegistry.bearer.auth.logical.cluster"],
-        "Confluent-Identity-Pool-Id": raw["schemaRegistry.bearer.auth.identity.pool.id"],
-    }
-    return RegistrySettings(
-        urls=tuple(f"{url.scheme}://{url.netloc.rpartition('@')[2]}{url.path.rstrip('/')}" for url in parts),
-        user_info=None if token else raw["schemaRegistry.basic.auth.user.info"] or in_url,
-        headers=tuple((name, value) for name, value in headers.items() if value),
-        tls=replace(tls_settings(raw, "schemaRegistry.ssl."), stores=None),
-    )
+def _uses_registry(column: TypedColumn) -> bool:
+    form = format_named(column.format)
+    return form.needs_writer or bool(form.registry_type and column.registered)

@@ -91,7 +91,8 @@ def timestamp(value: str) -> Timestamps | Ago:
         if value.lower() == "now":
             return Ago(0)
         # Kafka would take a negative timestamp for "earliest" or "latest".
-        return Timestamps(integer(0)(str(times.millis(value)) if re.match("[0-9]{4}[-/]", value) else value))
+        as_date = re.match("[0-9]{4}[-/]", value) is not None
+        return Timestamps(integer(0)(str(times.millis(value)) if as_date else value), as_date=as_date)
     except ValueError:
         raise ValueError(expected) from None
 

@@ -1,7 +1,7 @@
 """The options' texts, parsed one at a time by the table."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Collection, Iterator, Mapping
 from typing import Any
 
 from ..errors import OptionError
@@ -14,8 +14,13 @@ _SENSITIVE = re.compile(r"=|-----|://\S*@|password|secret|jaas", re.IGNORECASE)
 class RawOptions:
     """Parses a value when it is asked for, so that an option that another one outranks may be invalid."""
 
-    def __init__(self, texts: Mapping[str, str]) -> None:
+    def __init__(self, texts: Mapping[str, str], from_file: Collection[str] = ()) -> None:
         self._texts = texts
+        self._from_file = from_file
+
+    def is_direct(self, name: str) -> bool:
+        """Whether it was given as an option, and not in a configFile, which may be another program's."""
+        return name in self._texts and name not in self._from_file
 
     def __contains__(self, name: str) -> bool:
         return name in self._texts
@@ -31,6 +36,9 @@ class RawOptions:
             shown = text if len(text) < 200 else text[:200] + "..."
             problem = "is not valid" if option.secret or _SENSITIVE.search(text) else f"cannot be '{shown}'"
             raise OptionError(f"The option {name} {problem}. Expected {expected}.") from None
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._texts)
 
     def under(self, *prefixes: str) -> list[str]:
         return [name for name in self._texts if name.startswith(prefixes)]

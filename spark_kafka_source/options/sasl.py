@@ -9,7 +9,7 @@ from ..errors import OptionError
 from ..model import listing
 from ..security.jaas import Jaas
 from ..security.settings import AwsIam, Kerberos, Mechanism, OAuth, Password, Sasl
-from . import values
+from . import jaas_names, values
 from .raw import RawOptions
 from .table import OPTIONS
 from .tls import tls_settings
@@ -45,6 +45,7 @@ def sasl_settings(raw: RawOptions) -> Sasl:
     handlers = {_handler(raw, kind) for kind in classes}
     # MSK takes the same signature under either mechanism.
     mechanism = Mechanism.AWS_MSK_IAM if _MSK_OVER_OAUTH in handlers else _mechanism(raw, jaas)
+    jaas_names.check(jaas.settings if jaas else {}, mechanism, _JAAS)
     match mechanism:
         case Mechanism.OAUTHBEARER:
             return _oauth(raw, jaas, written, user, password)
@@ -130,6 +131,7 @@ def _oauth(
     )
     return OAuth(
         url=url,
+        url_option=url_option,
         client_id=client,
         client_secret=secret,
         urlencode=raw[prefix + "header.urlencode"],
@@ -140,7 +142,13 @@ def _oauth(
 
 
 def _kerberos(raw: RawOptions, written: Mapping[str, str]) -> Kerberos:
-    keytab = values.path(written.get("keytab", "")) if written.get("usekeytab", "").lower() != "false" else None
+    try:
+        keytab = values.path(written.get("keytab", "")) if written.get("usekeytab", "").lower() != "false" else None
+    except ValueError as expected:
+        raise OptionError(
+            f"The keyTab in {_JAAS} is not valid. Expected {expected}. Copy the file there, as spark-submit's "
+            "--files does in cluster mode."
+        ) from None
     return Kerberos(
         service=raw["kafka.sasl.kerberos.service.name"] or written.get("servicename") or "kafka",
         principal=written.get("principal"),

@@ -49,20 +49,19 @@ def parse(options: Mapping[str, str]) -> SourceSettings:
             "Set the options kafka.bootstrap.servers and subscribe. In SQL, use CREATE TEMPORARY VIEW: Spark does "
             "not pass a table's options to a Python source."
         )
-    texts, ignored = sort_names(options)
-    raw = RawOptions(texts)
+    raw, ignored = sort_names(options)
     logger.configure(raw["logLevel"])
     if ignored:
         log.warning("Ignoring options that zkafka does not use: %s", listing(ignored, most=50))
     columns = _columns(raw)
     formats = format_settings(raw, columns)
-    decoded = tuple(dict.fromkeys((*columns, *(formats.mode.reported if formats else ()))))
+    decoded = tuple(dict.fromkeys((*columns, *(formats.record_columns if formats else ()))))
     return SourceSettings(
         reading=read_settings(raw, decoded),
         connection=connection_settings(raw),
         formats=formats,
         columns=columns,
-        given=frozenset(name.lower() for name in (*texts, *ignored)),
+        given=frozenset(name.lower() for name in (*raw, *ignored)),
         log_level=raw["logLevel"],
         tune_workers=raw["tuneWorkers"],
     )

@@ -3,14 +3,14 @@
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
-from ..formats.settings import ParseMode
+from ..formats.settings import ParseMode, TimeUnit, WireFormat
 from ..formats.table import BINARY, FORMATS
 from ..model import Isolation
 from ..security import jaas
 from ..security.settings import Mechanism
 from . import positions
 from . import values as v
-from .choices import Fallback, GroupMode, SecurityProtocol
+from .choices import BasicSource, BearerSource, Fallback, GroupMode, SecurityProtocol
 
 _GIB = 1 << 30  # Keeps every Arrow column within its 32-bit offsets.
 
@@ -33,6 +33,8 @@ _TLS = {
     "keystore.type": _STORE_TYPE,
     "keystore.key": _SECRET,
     "keystore.certificate.chain": _SECRET,
+    "certificate.location": Option(v.path),
+    "key.location": Option(v.path),
     "key.password": _SECRET,
     "endpoint.identification.algorithm": Option(v.host_check, "https"),
     "enabled.protocols": Option(v.tls_versions, "TLSv1.2,TLSv1.3"),
@@ -47,8 +49,16 @@ PARSING = {
     **{f"{column}{name}": Option(v.name) for column in ("key", "value") for name in ("Subject", "Message")},
     "mode": Option(v.choice(*ParseMode), "FAILFAST"),
     "timeZone": Option(v.zone_name),
+    "timestampUnit": Option(v.choice(*TimeUnit), "seconds"),
     "schemaRegistry.url": Option(v.urls, secret=True),
+    "schemaRegistry.wireFormat": Option(v.choice(*WireFormat), "confluent"),
+    "schemaRegistry.basic.auth.credentials.source": Option(v.optional(v.choice(*BasicSource))),
     "schemaRegistry.basic.auth.user.info": _SECRET,
+    "schemaRegistry.bearer.auth.credentials.source": Option(v.optional(v.choice(*BearerSource))),
+    "schemaRegistry.bearer.auth.issuer.endpoint.url": Option(v.optional(v.url_without_user), secret=True),
+    "schemaRegistry.bearer.auth.client.id": _SECRET,
+    "schemaRegistry.bearer.auth.client.secret": _SECRET,
+    "schemaRegistry.bearer.auth.scope": Option(v.text),
     "schemaRegistry.bearer.auth.token": Option(v.header, secret=True),
     "schemaRegistry.bearer.auth.logical.cluster": Option(v.header),
     "schemaRegistry.bearer.auth.identity.pool.id": Option(v.header),
@@ -149,7 +159,15 @@ ALIASES = {
     "kafka.sasl.mechanisms": "kafka.sasl.mechanism",
     "kafka.sasl.oauthbearer.client.id": "kafka.sasl.oauthbearer.client.credentials.client.id",
     "kafka.sasl.oauthbearer.client.secret": "kafka.sasl.oauthbearer.client.credentials.client.secret",
-    "kafka.ssl.ca.location": "kafka.ssl.truststore.location",
+} | {
+    f"{prefix.lower()}.ssl.{theirs}": f"{prefix}.ssl.{ours}"
+    for prefix in ("kafka", "schemaRegistry")
+    for theirs, ours in {
+        "ca.location": "truststore.location",
+        "ca.pem": "truststore.certificates",
+        "certificate.pem": "keystore.certificate.chain",
+        "key.pem": "keystore.key",
+    }.items()
 }
 
 # A configFile is often a service's own. Taking its group would let a notebook commit over that service's offsets,

@@ -1,4 +1,8 @@
-"""Java's `ssl.*` settings to ours."""
+"""Java's and librdkafka's `ssl.*` settings to ours."""
+
+from collections.abc import Sequence
+from itertools import chain
+from pathlib import Path
 
 from ..errors import OptionError
 from ..security import keystores
@@ -10,19 +14,24 @@ def tls_settings(raw: RawOptions, prefix: str, shown: str | None = None) -> TlsS
     """`shown` is the prefix for messages, where the user wrote another."""
     shown = shown or prefix
 
-    def store(kind: str, *inline: str, key_password: str | None = None) -> Store | None:
+    def store(kind: str, parts: Sequence[Sequence[str]], key_password: str | None = None) -> Store | None:
+        """Instead of one file it may come in `parts`, each of which has several options to choose from."""
         raw[f"{prefix}{kind}.type"]  # Refuses a kind of store that we cannot read.
-        path, texts = raw[f"{prefix}{kind}.location"], [raw[prefix + name] or "" for name in inline]
-        if path and any(texts):
-            raise OptionError(f"Set either {shown}{kind}.location or {shown}{inline[0]}, and not both.")
-        if not path and not any(texts):
+        whole = f"{kind}.location"
+        given = {name: value for name in (whole, *chain(*parts)) if (value := raw[prefix + name])}
+        for rivals in parts:
+            if len(used := [shown + name for name in (whole, *rivals) if name in given]) > 1:
+                raise OptionError(f"Set either {used[0]} or {used[1]}, and not both.")
+        if not given:
             return None
-        option = f"{shown}{kind}.location" if path else " and ".join(shown + name for name in inline)
-        password = raw[f"{prefix}{kind}.password"]
-        return Store(option, path, kind == "keystore", "\n".join(texts), password, key_password)
+        paths = tuple(value for value in given.values() if isinstance(value, Path))
+        text = "\n".join(value for value in given.values() if isinstance(value, str))
+        option = " and ".join(shown + name for name in given)
+        return Store(option, paths, kind == "keystore", text, raw[f"{prefix}{kind}.password"], key_password)
 
-    trust = store("truststore", "truststore.certificates")
-    keys = store("keystore", "keystore.key", "keystore.certificate.chain", key_password=raw[prefix + "key.password"])
+    trust = store("truststore", [["truststore.certificates"]])
+    identity = [["keystore.key", "key.location"], ["keystore.certificate.chain", "certificate.location"]]
+    keys = store("keystore", identity, raw[prefix + "key.password"])
     return TlsSettings(
         prefix=shown,
         trusted=keystores.read(trust),

@@ -184,7 +184,7 @@ def _items(value: str) -> tuple[str, ...]:
 def servers(value: str) -> tuple[Address, ...]:
     addresses = []
     for item in value.replace(",", " ").split() or [""]:
-        match = re.fullmatch(r"(?:\w+://)?(?:\[([\w:.%]+)\]|([\w.-]+)):([0-9]{1,5})", item)
+        match = re.fullmatch(r"(?:[\w+.%-]+://)?(?:\[([\w:.%]+)\]|([\w.-]+)):([0-9]{1,5})/?", item)
         if not match or not 0 < int(match[3]) < 65536:
             raise ValueError("host:port pairs separated by commas, such as broker1:9092,broker2:9092")
         addresses.append(Address(match[1] or match[2], int(match[3])))

@@ -6,7 +6,7 @@ import json
 import urllib.error
 import urllib.request
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, NamedTuple
 
 from ..retry import Deadline, Transient, why_unreachable
 from . import tls
@@ -14,6 +14,24 @@ from .settings import TlsSettings
 
 _MAX_REPLY_BYTES = 16 << 20  # A wrong URL may serve anything, of any size.
 _TRY_LATER = (408, 429)
+
+
+class Reply(NamedTuple):
+    status: int
+    body: bytes
+
+    @property
+    def json(self) -> Any:
+        """None if the body is not JSON."""
+        try:
+            return json.loads(self.body)
+        except (ValueError, RecursionError):
+            return None
+
+    @property
+    def members(self) -> dict[str, Any]:
+        """Empty unless the body is a JSON object."""
+        return parsed if isinstance(parsed := self.json, dict) else {}
 
 
 def basic(credentials: str) -> str:
@@ -27,8 +45,7 @@ def call(
     headers: Mapping[str, str],
     deadline: Deadline,
     form: bytes | None = None,
-) -> tuple[int, dict[str, Any]]:
-    """The status, and the reply's JSON object, which is empty if there is none."""
+) -> Reply:
     request = urllib.request.Request(url, form)
     for name, value in headers.items():
         request.add_unredirected_header(name, value)  # A redirect must not carry credentials elsewhere.
@@ -46,8 +63,4 @@ def call(
         raise tls.refusal(cause, security, peer) or Transient(f"{peer} {why_unreachable(cause)}") from None
     if reply.status >= 500 or reply.status in _TRY_LATER:
         raise Transient(f"{peer} answered with HTTP status {reply.status}")
-    try:
-        parsed = json.loads(body)
-    except (ValueError, RecursionError):
-        parsed = None
-    return reply.status, parsed if isinstance(parsed, dict) else {}
+    return Reply(reply.status, body)

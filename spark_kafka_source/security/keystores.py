@@ -20,7 +20,8 @@ def read(store: Store | None) -> Pem | None:
     """The store as it is now."""
     if store is None:
         return None
-    return _convert(store, files.read(store.option, store.path) if store.path else store.inline.encode())
+    parts = [files.read(store.option, path) for path in store.paths] + [store.inline.encode()]
+    return _convert(store, b"\n".join(filter(None, parts)))
 
 
 @lru_cache(maxsize=8)  # Opening a PKCS12 store is slow on purpose, and we look at it before every batch.

@@ -19,17 +19,17 @@ class Mechanism(StrEnum):
 
 @dataclass(frozen=True)
 class Store:
-    """Where certificates, and perhaps a key, come from: a file, or else the options' own text."""
+    """Where certificates, and perhaps a key, come from: files, and the options' own text."""
 
     option: str
-    path: Path | None
+    paths: tuple[Path, ...]
     has_key: bool
     inline: str = field(repr=False)
     password: str | None = field(repr=False)
     key_password: str | None = field(repr=False)
 
     def __str__(self) -> str:
-        return f"{self.option} at {self.path}" if self.path else self.option
+        return f"{self.option} at {' and '.join(map(str, self.paths))}" if self.paths else self.option
 
 
 @dataclass(frozen=True)
@@ -63,6 +63,7 @@ class Password:
 class OAuth:
     mechanism: ClassVar = Mechanism.OAUTHBEARER
     url: str = field(repr=False)
+    url_option: str  # For messages.
     client_id: str
     client_secret: str = field(repr=False)
     urlencode: bool

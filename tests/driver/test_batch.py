@@ -111,3 +111,27 @@ def test_a_topic_that_shrinks_between_two_looks_is_planned_afresh(kafka, monkeyp
     topic = Topic(kafka, 2).write(2, 2)
     between_looks(monkeypatch, lambda: topic.recreate(partitions=1).write(1))
     assert planned(topic, startingTimestamp=0)() == [4]
+
+
+def test_a_time_in_seconds_is_refused_unless_the_records_are_that_old(kafka, topic, engine):
+    each = json.dumps({topic.write(2).name: {0: 1_700_000_000}})
+    for name, value in ("startingTimestamp", 20260131), ("endingOffsetsByTimestamp", each):
+        with pytest.raises(OptionError, match=f"{name} takes milliseconds"):
+            planned(topic, **{name: value})
+    with pytest.raises(OptionError, match="Did you mean seconds"):
+        engine(topic, startingTimestamp=1_700_000_000).batch()
+    old = Topic(kafka).write(1, timestamp=1_600_000_000).write(1, timestamp=1_800_000_000)
+    assert planned(old, startingTimestamp=1_700_000_000)() == [1]
+
+
+def test_kafkas_own_topics_are_read_by_name_only(topic, engine, group):
+    run = engine(topic.write(1), **{"kafka.group.id": group})
+    assert [run.batch(), run.batch()] == [[0], []]
+
+    def keys(options):
+        settings = settings_from({"kafka.bootstrap.servers": topic.kafka.bootstrap_servers} | options)
+        tasks = plan_batch(settings.connection, settings.reading)
+        return [row["key"] for task in tasks for row in read_ranges(task, settings, moving=True)]
+
+    assert any(group.encode() in key for key in keys({"subscribe": "__consumer_offsets"}))
+    assert keys({"subscribePattern": "consumer_offsets"}) == []

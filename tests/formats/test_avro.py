@@ -4,6 +4,9 @@ from datetime import UTC, datetime
 from decimal import Decimal
 
 import fastavro
+import pytest
+
+from spark_kafka_source import OptionError, RecordError
 
 from ..support import formats
 from ..support.formats import avro_bytes, avro_record, logical, parser_for
@@ -42,7 +45,10 @@ def test_avro_that_cannot_be_resolved_is_a_bad_record(evolve):
         (at, avro_record(a=logical("long", "timestamp-nanos")), {"a": 1}, "timestamp-nanos"),
         ("int", chain, {"a": 1, "next": {"a": 2, "next": None}}, 1),
         ("string", avro_record(a="bytes"), {"a": b"\xff"}, "not UTF-8"),
-        (money, avro_record(a=money | {"scale": 1}), {"a": Decimal("1.5")}, "decimal of scale 1"),
+        (money, avro_record(a="bytes"), {"a": b"1"}, "decimal of scale 2"),
+        (money, avro_record(a=money | {"scale": 3}), {"a": Decimal("1.505")}, "more decimal places"),
+        (money | {"precision": 64}, avro_record(a=money | {"scale": 3}), {"a": Decimal("1.5")}, "decimal of scale 3"),
+        ("string", avro_record(a=logical("bytes", "big-decimal")), {"a": b"12"}, "bytes big-decimal"),
         (money, avro_record(a=money | {"precision": 9}), {"a": Decimal("100.00")}, "out of range"),
         (
             at,
@@ -67,7 +73,78 @@ def test_avro_tells_namespaces_apart_and_reads_confluents_bare_bytes(evolve):
 def test_avro_keeps_to_each_values_bounds():
     parse = parser_for("avro", avro_record(s="string", n={"type": "array", "items": "null"}))
     good, endless = b"\x02a\x01\x00\x00", b"\x00" + b"\xfe" * 8 + b"\x01"
-    rows = parse([b"\x06a", good, good + b"\0", endless, b"\x01", b"\0\0\0\0\1" + good, good])
+    rows = parse([b"\x06a", good, good + b"\0\1", endless, b"\x01", b"\0\0\0\0\1" + good, good])
     assert rows[1] == rows[6] == ({"s": "a", "n": [None]}, None)
     reasons = {0: "cut short", 2: "left after", 3: "too many empty", 4: "length", 5: "set schemaRegistry.url"}
     assert all(reason in rows[row][1] for row, reason in reasons.items())
+
+
+def decimal(precision, scale, kind="bytes", **more):
+    return logical(kind, "decimal", precision=precision, scale=scale, **more)
+
+
+@pytest.mark.parametrize(
+    ("written", "wanted", "number", "expected"),
+    [
+        (decimal(9, 2), "string", "125.94", "125.94"),  # Its bytes are the text "12".
+        (decimal(9, 8), ["null", "string"], "-0.00000001", "-0.00000001"),
+        (decimal(64, 0), "string", "9" * 60, "9" * 60),
+        (decimal(9, 2, "fixed", name="Cents", size=4), "string", "0.00", "0.00"),
+        (decimal(64, 2), decimal(10, 2), "12.50", Decimal("12.50")),
+        (decimal(64, 2), decimal(38, 2), "9" * 37, None),
+        (decimal(9, 2), decimal(20, 4), "-12.50", Decimal("-12.5000")),
+        (decimal(9, 2), decimal(9, 4), "1234567.89", None),
+        (decimal(9, 4), ["string", decimal(9, 2)], "12.5000", {"member0": None, "member1": Decimal("12.50")}),
+    ],
+)
+def test_a_decimal_keeps_its_number_wherever_it_stands(evolve, written, wanted, number, expected):
+    def nested(kind):
+        return avro_record(a={"type": "map", "values": {"type": "array", "items": kind}})
+
+    writer = nested(["null", written])
+    [(row, reason)] = evolve("avro", nested(wanted), (writer, avro_bytes(writer, {"a": {"k": [Decimal(number)]}})))
+    assert "out of range" in reason if expected is None else row == {"a": [("k", [expected])]}
+
+
+@pytest.mark.parametrize(
+    ("kind", "default"),
+    [
+        ("string", None),
+        ("int", 2**31),
+        ("int", True),
+        (["null", "int"], "x"),
+        (logical("long", "timestamp-millis"), 2**62),
+        (decimal(2, 0), "\u007f"),
+        ({"type": "array", "items": avro_record("Item", n="int")}, [{}]),
+    ],
+)
+def test_a_readers_default_that_does_not_fit_blames_no_record(evolve, kind, default):
+    old, reader = avro_record(a="int"), avro_record(a="int", b=(kind, {"default": default}))
+    with pytest.raises(OptionError, match=r"default of its field b does not fit.*valueSchema"):
+        evolve("avro", reader, (old, b"\2"), mode="dropmalformed")
+
+
+def test_a_default_that_is_never_needed_does_no_harm(evolve):
+    schema = avro_record(a=("string", {"default": None}))
+    assert evolve("avro", schema, (schema, b"\2x")) == [({"a": "x"}, None)]
+
+
+def test_other_faults_of_a_schema_blame_no_record_either(evolve):
+    def state(*symbols, **more):
+        return {"type": "enum", "name": "State", "symbols": symbols} | more
+
+    with pytest.raises(OptionError, match="default of its enum State"):
+        evolve("avro", state("A", default="GONE"), (state("A", "B"), b"\2"), mode="dropmalformed")
+    with pytest.raises(RecordError, match="Cannot use the registry's schema"):
+        evolve("avro", '"int"', ({"type": "Unknown"}, b"\2"), mode="dropmalformed")
+
+
+def test_comments_padding_and_repeated_keys():
+    schema = """// An order. "Quotes" and /* this are no trouble.\r
+    {"type": "map", /* of
+    numbers */ "doc": "https://example.org/*\\"", "values": "int"}  // The end"""
+    parse = parser_for("avro", schema)
+    assert parse([b"\2\2a\2\0" + bytes(100), b"\4\2a\2\2b\4\2\2a\6\0"]) == [
+        ([("a", 1)], None),
+        ([("b", 2), ("a", 3)], None),
+    ]

@@ -3,6 +3,7 @@
 import json
 import random
 import re
+from contextlib import suppress
 
 import pytest
 from confluent_kafka.schema_registry.avro import AvroSerializer
@@ -30,7 +31,15 @@ def assert_same(spark, ours, values, oracle):
     exact["timestampNTZFormat"] = exact["timestampFormat"]
     found, expected = ([row[0] for row in each.select(f.to_json("value", exact)).collect()] for each in (ours, theirs))
     for value, one, other in zip(values, found, expected, strict=True):
-        assert json.loads(one or "0", parse_float=str) == json.loads(other or "0", parse_float=str), value
+        assert comparable(one) == comparable(other), value
+
+
+def comparable(text):
+    """In the field `any`, from_json prints a number anew, where we keep it as written."""
+    row = json.loads(text or "0", parse_float=str)
+    with suppress(TypeError, KeyError, ValueError):
+        row["any"] = json.loads(row["any"])
+    return row
 
 
 def test_json_equals_from_json(spark, topic):
@@ -44,6 +53,24 @@ def test_json_equals_from_json(spark, topic):
         assert_same(spark, ours, values, oracle)
     finally:
         spark.conf.set("spark.sql.session.timeZone", "UTC")
+
+
+def test_variants_equal_sparks_own(spark, topic):
+    members = ["1", "-12.50", '"é"', "null", "[true, {}]", '{"b": 1e3, "a": [null]}', "9" * 30]
+    values = [f'{{"v": {member}, "list": [{member}]}}'.encode() for member in members] + [b"{}", None]
+    topic.kafka.produce(topic.name, values, key="k")
+    for schema in "v VARIANT, list ARRAY<VARIANT>", "variant":
+        ours = read(spark, topic, valueFormat="json", valueSchema=schema)
+        assert_same(spark, ours, values, f.from_json(f.col("raw").cast("string"), schema))
+    assert ours.selectExpr("variant_get(value, '$.v', 'string')").head(2) == [("1",), ("-12.5",)]
+
+
+def test_a_schema_in_a_header_is_found_though_no_header_is_asked_for(spark, topic, registry):
+    [value] = serialized(AvroSerializer(registry, json.dumps(avro_record(id="int"))), topic.name, [{"id": 7}])
+    producer = topic.producer()
+    producer.produce(topic.name, value[5:], headers={"__value_schema_id": value[:5]})
+    assert producer.flush(60) == 0
+    assert read(spark, topic, valueFormat="avro", columns="value", **{URL: registry.url}).collect() == [((7,),)]
 
 
 def test_a_batch_infers_and_a_stream_prints_what_to_paste(spark, topic, stream):

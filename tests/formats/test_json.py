@@ -1,5 +1,8 @@
+import re
+
 import pytest
 
+from spark_kafka_source import OptionError
 from spark_kafka_source.formats import types
 from spark_kafka_source.formats.json import ddl
 from spark_kafka_source.formats.json.infer import infer
@@ -74,4 +77,69 @@ def test_inference_merges_as_sparks_does():
     documents = [b'{"b": 1, "a": [{"x": 1}], "n": null, "m": 1}', b"bad", b'{"b": 1.5, "a": [{"y": true}], "m": "x"}']
     expected = "struct<a:array<struct<x:bigint,y:boolean>>,b:double,m:string,n:string>"
     assert types.to_ddl(infer(documents)).replace("`", "") == expected
-    assert infer([b"1", b"{}", b"[" * 100_000]) is None
+    assert parser_for("json", sample=[b"[]", b'[{"a": 1}]', b"2"])([b'[{"a": 3}]']) == [([{"a": 3}], None)]
+
+
+@pytest.mark.parametrize(
+    ("sample", "cause"),
+    [
+        ([], "there are none"),
+        ([b"text"], "none is valid JSON"),
+        ([b"1", b"{}"], "none is an object with a field"),
+        ([b"1", b'{"a":' * 5000 + b"1" + b"}" * 5000], "nested too deeply"),
+    ],
+)
+def test_inference_that_fails_names_the_cause(sample, cause):
+    with pytest.raises(OptionError, match=f"Set valueSchema .*{cause}"):
+        parser_for("json", sample=sample)
+
+
+@pytest.mark.parametrize(
+    ("unit", "number", "micros"),
+    [
+        ("seconds", "1700000000", 1_700_000_000_000_000),
+        ("seconds", "1.70000000025e9", 1_700_000_000_250_000),
+        ("seconds", "-62135596800", -62_135_596_800_000_000),
+        ("seconds", "253402300799.9999999", 253_402_300_799_999_999),
+        ("Milliseconds", "1700000000123", 1_700_000_000_123_000),
+        ("microseconds", "-1", -1),
+        ("nanoseconds", "1700000000123456789", 1_700_000_000_123_456),
+        ("nanoseconds", "-1", -1),
+        ("seconds", "1700000000000", None),
+        ("seconds", "253402300800", None),
+        ("seconds", "-62135596801", None),
+        ("milliseconds", "1700000000000000", None),
+        ("nanoseconds", "1e400", None),
+    ],
+)
+def test_a_number_as_a_timestamp(unit, number, micros):
+    schema = "at ARRAY<TIMESTAMP>, local MAP<STRING, TIMESTAMP_NTZ>"
+    parse = parser_for("json", schema, timestampUnit=unit, timeZone="Asia/Tokyo")
+    [batch] = parse.batches([b'{"at": [%s]}' % number.encode(), b'{"local": {"k": %s}}' % number.encode()])
+    if micros is None:
+        assert all("years 1 to 9999. Set timestampUnit" in error["reason"] for error in batch["error"].to_pylist())
+    else:
+        at, local = batch["value"].flatten()
+        assert [at.values[0].value, local.items[0].value] == [micros, micros]
+
+
+@pytest.mark.parametrize("number", ["0.10", "-0", "1E+2", "12345678901234567.891", "1e400", "9" * 5000, "NaN"], ids=len)
+def test_a_number_read_as_a_string_stays_as_written(number):
+    document = f'{{"a": {number}, "b": [{number}], "c": {{"x": [ {number} ]}}}}'.encode()
+    expected = {"a": number, "b": [number], "c": f'{{"x":[{number}]}}'}
+    assert parser_for("json", "a STRING, b ARRAY<STRING>, c STRING")([document]) == [(expected, None)]
+
+
+def test_the_last_of_a_maps_repeated_names_counts():
+    rows = parser_for("json", "MAP<STRING, MAP<STRING, INT>>")([b'{"a": {"x": 1}, "\\u0061": {"y": 1, "y": 2}}'])
+    assert rows == [([("a", [("y", 2)])], None)]
+
+
+def test_records_that_share_no_field_with_the_schema_are_warned_of(warnings):
+    wrapped = b'{"schema": {}, "payload": {"id": 1}}'
+    for harmless in [b"{}", None], [wrapped, b'{"id": null}']:
+        parser_for("json", "id INT")(harmless)
+    assert parser_for("json", "payload STRUCT<id: INT>")([wrapped]) == [({"payload": {"id": 1}}, None)]
+    assert warnings() == ""
+    assert parser_for("json", "id INT")([wrapped]) == [({"id": None}, None)]
+    assert re.match("Check valueSchema: no record .* any of its fields.*payload STRUCT", warnings())

@@ -3,9 +3,15 @@ import random
 import pytest
 
 from spark_kafka_source import RecordError
+from spark_kafka_source.formats.protobuf.descriptors import serialized
+from spark_kafka_source.formats.settings import SchemaText
 
 from ..support import formats
 from ..support.formats import parser_for
+
+
+def proto(fields, name="A", before=""):
+    return f'syntax = "proto3"; {before} message {name} {{ {fields} }}'
 
 
 def test_protobuf_imports(evolve):
@@ -23,19 +29,20 @@ def test_protobuf_fields_merge_as_the_library_merges_them():
     order, joined, merged = formats.compiled()[1]("Order"), [], []
     for _ in range(50):
         first, second = formats.proto_order(rng), formats.proto_order(rng)
-        for name in "named", "states", "at", "took":
+        for name in "at", "took":
             second.ClearField(name)
         joined.append(first.SerializeToString() + second.SerializeToString())
         merged.append(order.FromString(joined[-1]).SerializeToString())
     rows = parse(joined)
-    assert rows == parse(merged)
+
+    def unordered(parsed):
+        return [row | {name: sorted(row[name], key=repr) for name in ("named", "states")} for row, _ in parsed]
+
+    assert unordered(rows) == unordered(parse(merged))
     assert not any(reason for _, reason in rows)
 
 
 def test_protobuf_evolves_by_field_number(evolve):
-    def proto(fields, name="A"):
-        return f'syntax = "proto3"; message {name} {{ {fields} }}'
-
     reader = proto("int64 id = 1; string added = 2; E e = 3; A next = 4; enum E { X = 0; }")
     rows = evolve(
         "protobuf",
@@ -58,3 +65,100 @@ def test_protobuf_evolves_by_field_number(evolve):
 def test_proto2_has_nulls_and_its_own_defaults():
     schema = "message A { optional int32 a = 1; optional float b = 2 [default = 1.5]; optional fixed32 c = 3; }"
     assert parser_for("protobuf", schema)([b"\x1d\xff\xff\xff\xff"]) == [({"a": None, "b": 1.5, "c": 2**32 - 1}, None)]
+
+
+def test_a_message_that_was_empty_in_the_writers_version_is_present(evolve):
+    def version(fields):
+        return proto(f"M one = 1; repeated M many = 2; map<int32, M> named = 3; message M {{ {fields} }}")
+
+    data = b"\0" + b"\x0a\0" + b"\x12\0" * 2 + b"\x1a\4\x08\1\x12\0" + b"\x1a\2\x08\2"
+    empty = {"n": 0}
+    assert evolve("protobuf", version("int32 n = 1;"), (version(""), data), (version(""), b"\0")) == [
+        ({"one": empty, "many": [empty] * 2, "named": [(1, empty), (2, empty)]}, None),
+        ({"one": None, "many": [], "named": []}, None),
+    ]
+
+
+@pytest.mark.parametrize("kind", ["string", "int32", "uint64"])
+@pytest.mark.parametrize("count", [3, 40])
+def test_the_last_value_of_a_repeated_map_key_counts(kind, count):
+    text = f'syntax = "proto3"; package shop; message A {{ map<{kind}, int32> m = 1; }}'
+    message, rng = formats.compiled(text)[1]("A"), random.Random(1)
+    key = str if kind == "string" else int
+
+    def entries():
+        return b"".join(message(m={key(rng.randrange(count)): n}).SerializeToString() for n in range(count))
+
+    values = [entries() for _ in range(20)]
+    rows = parser_for("protobuf", text)(values)
+    assert [sorted(row["m"]) for row, _ in rows] == [sorted(message.FromString(each).m.items()) for each in values]
+
+
+def test_a_map_of_empty_messages_keeps_its_keys():
+    text = proto("map<string, google.protobuf.Empty> m = 1;", before='import "google/protobuf/empty.proto";')
+    assert parser_for("protobuf", text)([b"\x0a\5\x0a\1a\x12\0\x0a\3\x0a\1b"]) == [
+        ({"m": [("a", b""), ("b", b"")]}, None)
+    ]
+
+
+def test_text_as_confluents_registry_prints_it(evolve):
+    fields = """confluent.type.Decimal price = 1 [(confluent.field_meta) = {params: [{key: "scale", value: "2"}]}];
+        repeated TagsEntry tags = 2;
+        message TagsEntry { option map_entry = true; string key = 1; int32 value = 2; }"""
+    for meta in "", 'import "confluent/meta.proto";':
+        text = proto(fields, before=f'import "confluent/type/decimal.proto"; {meta}')
+        expected = {"price": {"value": b"\7", "precision": 0, "scale": 2}, "tags": [("a", 1)]}
+        assert evolve("protobuf", text, (text, b"\0\x0a\5\x0a\1\7\x18\2\x12\5\x0a\1a\x10\1")) == [(expected, None)]
+
+
+def test_a_descriptor_without_confluents_file_keeps_its_binary_column(evolve):
+    text = proto("confluent.type.Decimal price = 1;", before='import "confluent/type/decimal.proto";')
+    alone, data = serialized([SchemaText("", text)])[-1].text, b"\0\x0a\2\x18\2"
+    assert evolve("protobuf", alone, (alone, data)) == [({"price": b"\x18\2"}, None)]
+    assert evolve("protobuf", text, (alone, data)) == [({"price": {"value": b"", "precision": 0, "scale": 2}}, None)]
+
+
+def test_the_changes_that_confluent_calls_compatible(evolve):
+    cases = [
+        ("int32", "E", b"\x08\1", "Y"),
+        ("uint64", "E", b"\x08\7", "UNKNOWN_ENUM_VALUE_E_7"),
+        ("E", "int64", b"\x08\1", 1),
+        ("bool", "uint32", b"\x08\1", 1),
+        ("E", "bool", b"\x08\1", True),
+        ("fixed32", "sfixed32", b"\x0d\1\0\0\0", 1),
+        ("bytes", "string", b"\x0a\1a", "a"),
+        ("string", "repeated string", b"\x0a\1a", ["a"]),
+        ("repeated bytes", "string", b"\x0a\1a\x0a\1b", "b"),
+        ("M", "repeated M", b"\x0a\2\x08\1", [{"n": 1}]),
+        # These would give another value.
+        ("int32", "bool", b"\x08\2", None),
+        ("fixed32", "sfixed32", b"\x0d\xff\xff\xff\xff", None),
+        ("sint32", "E", b"\x08\1", None),
+        ("M", "string", b"\x0a\2\x08\1", None),
+        ("float", "fixed32", b"\x0d\1\0\0\0", None),
+    ]
+    for written, wanted, data, expected in cases:
+        writer, reader = (
+            proto(f"{k} f = 1; enum E {{ X = 0; Y = 1; }} message M {{ int32 n = 1; }}") for k in (written, wanted)
+        )
+        [(row, reason)] = evolve("protobuf", reader, (writer, b"\0" + data))
+        assert (row, reason is None) == ((None, False) if expected is None else ({"f": expected}, True)), (
+            written,
+            wanted,
+        )
+
+
+def test_groups():
+    text = """syntax = "proto2"; package shop; message A {
+        repeated group Item = 1 { optional int32 n = 2; optional group Inner = 3 { optional string s = 4; } }
+        optional int32 after = 5; }"""
+    data = formats.compiled(text)[1]("A")(item=[{"n": 1, "inner": {"s": "x"}}, {}], after=2).SerializeToString()
+    expected = {"item": [{"n": 1, "inner": {"s": "x"}}, {"n": None, "inner": None}], "after": 2}
+    whole, *broken = parser_for("protobuf", text)([data, data[:-3], b"\x0b\x14", b"\x0c", b"\x33" * 5000])
+    assert whole == (expected, None)
+    assert [row for row, _ in broken] == [None] * 4
+    assert parser_for("protobuf", "message A { optional int32 after = 5; }")([data]) == [({"after": 2}, None)]
+    editions = (
+        'edition = "2023"; message A { M m = 1 [features.message_encoding = DELIMITED]; message M { int32 n = 2; } }'
+    )
+    assert parser_for("protobuf", editions)([b"\x0b\x10\1\x0c"]) == [({"m": {"n": 1}}, None)]

@@ -1,13 +1,18 @@
 """What holds for every format: bad schemas, bad values and the modes."""
 
 import random
+import re
 
+import pyarrow as pa
 import pytest
 
 from spark_kafka_source import OptionError, RecordError
+from spark_kafka_source.records.kernel import COMPILED
 
 from ..support import formats
 from ..support.formats import avro_bytes, avro_record, parser_for
+
+compiled_only = pytest.mark.skipif(not COMPILED, reason="millions of cells take minutes in plain Python")
 
 
 def reused(levels):
@@ -21,9 +26,10 @@ def reused(levels):
     ("kind", "schema", "message"),
     [
         ("json", "a INT,", "expected a field's name.* found its end"),
-        ("json", '{"type": "struct"}', "as in 'id BIGINT, name STRING'"),
+        ("json", '{"type": "struct"}', "a struct without fields"),
+        ("json", '{"type": ', "starts as JSON does"),
         ("json", "a INT b INT", "a comma or the end, but found 'b'"),
-        ("json", "a VARIANT", "docs/formats.md"),
+        ("json", "a INTERVAL", "docs/formats.md"),
         ("json", "a INT, a INT", "same name"),
         ("json", "a MAP<INT, INT>", "STRING, the only type"),
         ("json", "a DECIMAL(39)", "at most 38"),
@@ -77,3 +83,43 @@ def test_a_damaged_value_spoils_only_itself(kind):
     assert repr(rows[1::2]) == repr(parse(good))
     assert not any(reason for _, reason in rows[1::2])
     assert sum(reason is not None for _, reason in rows[::2]) > 100
+
+
+def sparse(kind):
+    """A schema of an array of 200-field structs, and a function from a number of empty items to a value."""
+    names = [f"f{n}" for n in range(200)]
+    if kind == "json":
+        return f"ARRAY<STRUCT<{', '.join(f'{n}: INT' for n in names)}>>", lambda n: b"[%s]" % b",".join([b"{}"] * n)
+    if kind == "avro":
+        schema = {"type": "array", "items": avro_record(pad="boolean", **dict.fromkeys(names[1:], "null"))}
+        return schema, lambda n: avro_bytes({"type": "array", "items": "string"}, ["x"] * n).replace(b"\2x", b"\0")
+    fields = " ".join(f"optional int32 {name} = {number};" for number, name in enumerate(names, 1))
+    return f"message A {{ repeated M m = 1; message M {{ {fields} }} }}", lambda n: b"\x0a\0" * n
+
+
+@compiled_only
+@pytest.mark.parametrize("kind", ["json", "avro", "protobuf"])
+def test_a_batch_ends_by_its_cells_and_one_huge_value_is_bad(kind):
+    schema, value = sparse(kind)
+    parse = parser_for(kind, schema, columns="key,value,offset", keyFormat="json", keySchema="n INT")
+    values = [value(40_000 if n == 150 else 100) for n in range(500)]
+    batches = list(parse.batches(values, keys=[b"bad" if n == 400 else b'{"n": %d}' % n for n in range(500)]))
+    assert max(map(len, batches)) <= 101  # Each value has 20,000 cells.
+    rows = pa.Table.from_batches(batches).drop_columns("value").to_pylist()
+    assert [row["offset"] for row in rows if row["key"] != {"n": row["offset"]}] == [400]
+    huge, _ = (row["error"] for row in rows if row["error"])
+    assert huge["value"] == values[150]
+    assert re.search("more than 2,000,000 cells|too many empty items", huge["reason"])
+
+
+@compiled_only
+def test_a_large_value_that_is_dense_is_good():
+    [batch] = parser_for("json", "ARRAY<TINYINT>").batches([b"[%s1]" % (b"1," * 3_000_000)])
+    assert len(batch["value"].values) == 3_000_001
+
+
+@compiled_only
+def test_text_that_a_schema_supplies_counts_too():
+    schema = {"type": "array", "items": {"type": "enum", "name": "E", "symbols": ["S" * 100_000]}}
+    [(_, reason)] = parser_for("avro", schema)([avro_bytes({"type": "array", "items": "int"}, [0] * 10_000)])
+    assert "more than 2,000,000 cells" in reason

@@ -7,12 +7,9 @@ from types import SimpleNamespace
 
 import pyarrow as pa
 import pyarrow.compute as pc
-import pytest
 
 from spark_kafka_source import formats
-from spark_kafka_source.formats.base import Format
-from spark_kafka_source.formats.framing.kernel import Framing, Prefix
-from spark_kafka_source.formats.malformed import Malformed
+from spark_kafka_source.formats.base import Decoded, Decoder, Format
 from spark_kafka_source.formats.table import FORMATS
 from spark_kafka_source.options import table, values
 
@@ -22,14 +19,17 @@ FOLDER = Path(formats.__file__).parent
 
 
 def test_a_new_format_needs_no_other_change(monkeypatch):
-    class Length(Format):
+    class Length(Format, Decoder):
         has_schema = False
 
         def arrow_type(self, column):
             return pa.int32()
 
         def decoder(self, column, context):
-            return lambda values: (pc.binary_length(values), {})
+            return self
+
+        def decode(self, records):
+            yield Decoded(pc.binary_length(records["value"]), {})
 
     monkeypatch.setitem(sys.modules, f"{formats.__name__}.length.format", SimpleNamespace(FORMAT=Length()))
     monkeypatch.setitem(FORMATS, "length", "length")
@@ -44,13 +44,3 @@ def test_no_code_outside_its_folder_compares_with_the_name_of_a_format():
     named = {leaf.value for node in tests for leaf in ast.walk(node) if isinstance(leaf, ast.Constant)}
     assert named
     assert not named & {"json", "avro", "protobuf"}
-
-
-def test_framing_finds_the_payload():
-    framed = b"\0\0\0\1\2{}"
-    assert [Framing(prefix).payload(framed) for prefix in Prefix] == [framed, b"{}", b"{}"]
-    framing = Framing(Prefix.REQUIRED)
-    assert framing.payload(framed[:5]) == b""
-    assert Framing(Prefix.OPTIONAL).payload(b"{}") == b"{}"
-    with pytest.raises(Malformed, match="does not start with the zero byte"):
-        framing.payload(b"{}")

@@ -9,29 +9,38 @@ import pyarrow as pa
 from spark_kafka_source.formats import columns, kernel
 from spark_kafka_source.formats.avro import plan as avro
 from spark_kafka_source.formats.framing.kernel import Framing, Prefix
+from spark_kafka_source.formats.framing.prefixes import Prefixes
 from spark_kafka_source.formats.json import plan as json_plan
 from spark_kafka_source.formats.protobuf import plan as protobuf
-from spark_kafka_source.formats.settings import SchemaText
+from spark_kafka_source.formats.settings import SchemaText, TimeUnit, WireFormat
 from spark_kafka_source.formats.table import format_named
 from spark_kafka_source.times import zone
 from tests.fuzz.harness import fuzz
 from tests.support import formats
 
+WITH_A_GROUP = formats.PROTO_ALONE.replace('syntax = "proto3"', 'edition = "2023"').replace("optional ", "")
+WITH_A_GROUP = WITH_A_GROUP.replace(
+    "parts = 17;", "parts = 17; repeated Money old = 30 [features.message_encoding = DELIMITED];"
+)
 KIND = sys.argv.pop(1)
 rng = random.Random(1)
-SCHEMA = {"json": formats.JSON_SCHEMA, "avro": formats.AVRO_SCHEMA, "protobuf": formats.PROTO_ALONE}[KIND]
+SCHEMA = {"json": formats.JSON_SCHEMA, "avro": formats.AVRO_SCHEMA, "protobuf": WITH_A_GROUP}[KIND]
 [FORM] = formats.parser_for(KIND, SCHEMA, valueMessage="Order").settings.formats.columns
 TYPE = format_named(KIND).arrow_type(FORM)
-FRAMING = Framing({"json": Prefix.OPTIONAL, "avro": Prefix.REQUIRED, "protobuf": Prefix.NONE}[KIND])
+PREFIX = {"json": Prefix.OPTIONAL, "avro": Prefix.REQUIRED, "protobuf": Prefix.NONE}[KIND]
+FRAMING = Framing(PREFIX, Prefixes(WireFormat.CONFLUENT))
 
 if KIND == "json":
-    READER = json_plan.reader(TYPE, zone("Europe/Paris"))
+    READER = json_plan.reader(TYPE, zone("Europe/Paris"), TimeUnit.SECONDS)
     SEEDS = [formats.json_document(rng).encode() for _ in range(40)]
 elif KIND == "avro":
-    # Id 0 is the reader's own schema. Id 1 has fields to skip, one of them recursive, and one that is promoted.
+    # Id 0 is the reader's own schema. Id 1 has fields to skip, to promote and to rescale. One is recursive.
     extra = formats.avro_record(tree=formats.avro_record("Tree", kids={"type": "map", "values": ["null", "Tree"]}))
     other = SCHEMA | {"fields": [*extra["fields"], {"name": "id", "type": "int"}, *SCHEMA["fields"][1:]]}
-    READER = avro.reader(FORM.schemas, lambda number: [SchemaText("", json.dumps((SCHEMA, other)[number % 2]))])
+    other = json.loads(json.dumps(other).replace('"precision": 30, "scale": 2', '"precision": 64, "scale": 3'))
+    READER = avro.reader(
+        FORM.schemas, "", lambda number: [SchemaText("", json.dumps((SCHEMA, other)[int(number) % 2]))]
+    )
     more = {"tree": {"kids": {"a": {"kids": {"b": None}}}}, "id": 1}
     SEEDS = [
         bytes([0, 0, 0, 0, n % 2]) + formats.avro_bytes((SCHEMA, other)[n % 2], formats.avro_value(rng) | more)
@@ -39,20 +48,19 @@ elif KIND == "avro":
     ]
 else:
     READER = protobuf.reader(FORM.schemas, "Order", "", None)
-    SEEDS = [formats.proto_order(rng).SerializeToString() for _ in range(40)]
+    SEEDS = [formats.proto_order(rng).SerializeToString() + b"\xf3\1\x08\1\xf4\1" for _ in range(40)]
 
 
 def read(*values):
     """The last value ends its buffer, where the sanitizer watches."""
-    READER.root.clear()
     offsets = [sum(map(len, values[:count])) for count in range(len(values) + 1)]
-    READER.read(b"".join(values), offsets, b"\1" * len(values), FRAMING)
+    READER.read(b"".join(values), offsets, b"\1" * len(values), None, 0, FRAMING)
     return READER.root
 
 
 def one_input(data):
     if KIND == "avro":
-        data = data[:1] + b"\0\0\0" + data[4:]  # Each new id would cost a plan.
+        data = data[:1].replace(b"\1", b"\0") + b"\0\0\0" + data[4:]  # Each new id would cost a plan.
     root = read(data, SEEDS[0], data)
     assert root.count == 3
     if len(data) % 16 == 0:  # Converting costs far more than reading.

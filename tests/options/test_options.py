@@ -63,6 +63,7 @@ def test_letter_case_and_stray_spaces_change_nothing():
         (values.duration, "2m", 120),
         (values.duration, "2 MIN", 120),
         (values.duration, "1.5s", 1.5),
+        (values.servers, "kafka+ssl://a:1, MY-LISTENER.2://b:2/", (Address("a", 1), Address("b", 2))),
         (values.servers, "[::1]:9092,my_host:1", (Address("::1", 9092), Address("my_host", 1))),
         (
             values.strategies,

@@ -56,6 +56,11 @@ def test_jaas_spellings(text):
         ({JAAS: 'ScramLoginModule required password="marker";'}, "SCRAM-SHA-256 or SCRAM-SHA-512"),
         ({JAAS: "Krb5LoginModule required;", "kafka.sasl.mechanism": "PLAIN"}, "mechanism to GSSAPI"),
         ({JAAS: "OAuthBearerLoginModule required clientSecret=marker;"}, "needs kafka.sasl.oauthbearer.token"),
+        ({JAAS: 'Krb5LoginModule required keyTab="hdfs://nn/marker";'}, "keyTab .* file system of the driver's host"),
+        ({JAAS: 'Krb5LoginModule required principle="marker";'}, "Did you mean principal"),
+        ({JAAS: 'IAMLoginModule required awsRoleArm="marker";'}, "'awsRoleArm' .* Did you mean awsRoleArn"),
+        ({JAAS: 'OAuthBearerLoginModule required scopes="marker";'}, "Did you mean scope"),
+        ({"kafka.ssl.key.location": "/a", "kafka.ssl.key.pem": "marker"}, "either .*keystore.key or .*key.location"),
         ({JAAS: 'Krb5LoginModule required keyTab="/no/keytab";'}, "keyTab .* at /no/keytab on the host"),
         ({"kafka.sasl.username": "u", "kafka.sasl.password": "marker"}, "Set kafka.sasl.mechanism"),
         ({"kafka.sasl.login.callback.handler.class": "com.example.Vault"}, "cannot run the Java class Vault"),
@@ -128,7 +133,8 @@ def test_a_services_file_works_and_its_group_is_left_alone(from_file, warnings):
     reading = settings.reading
     assert (reading.group, settings.connection.client_id, reading.isolation) == (None, "ours", "read_committed")
     assert (reading.subscription.topics, reading.lookup.first_timeout) == (("a",), 10)
-    assert not warnings()
+    [line] = warnings().splitlines()
+    assert "group.id, group.instance.id, auto.offset.reset" in line
 
 
 @pytest.mark.parametrize(
@@ -155,3 +161,45 @@ def test_the_sample_files_parse(from_file, name):
     client = from_file((ROOT / f"conf/{name}.properties").read_bytes()).connection
     assert client.tls.verify_host
     assert client.sasl.mechanism == ("AWS_MSK_IAM" if "msk" in name else "PLAIN")
+
+
+@pytest.mark.parametrize(
+    ("line", "meant"),
+    [
+        ("isolation.levl=read_committed", "isolation.level"),
+        ("isolation_level = read_committed", "isolation.level"),
+        ("kafka.isolationLevel=read_committed", "isolation.level"),
+        ("security.protocl=SSL", "security.protocol"),
+        ("sal.mechanism=PLAIN", "sasl.mechanism"),
+        ("schema.registry.ulr=http://a", "schema.registry.url"),
+        ("basic.auth.userinfo=a:b", "basic.auth.user.info"),
+    ],
+)
+def test_a_slip_that_changes_the_rows_or_the_login_is_refused(from_file, line, meant):
+    with pytest.raises(OptionError, match=f"Unknown setting .* Did you mean {meant}\\?"):
+        from_file(f"bootstrap.servers=a:1\n{line}", valueFormat="string")
+
+
+@pytest.mark.parametrize(
+    ("lines", "warned"),
+    [
+        ("fetch.max.byte=5", "fetch.max.byte (did you mean fetch.max.bytes?)"),
+        ("isolation.levl=READ_UNCOMMITTED", "did you mean isolation.level?"),
+        ("isolation.levl=read_committed\nisolation.level=read_uncommitted", "did you mean isolation.level?"),
+        ("schema.registry.ulr=http://a", "did you mean schema.registry.url?"),
+        ("producer.ssl.endpoint.identification.algorithm=none", "producer.ssl.endpoint"),
+        ("consumer.isolation.level=read_committed", "consumer.isolation.level"),
+        ("startingOffsets=earliest", "startingOffsets (give it as an option)"),
+        ("group.id=theirs", "group.id"),
+    ],
+)
+def test_any_other_name_is_warned_of(from_file, warnings, lines, warned):
+    assert from_file(f"bootstrap.servers=a:1\n{lines}").reading == from_file("bootstrap.servers=a:1").reading
+    assert warned in warnings()
+
+
+def test_a_jaas_setting_that_changes_no_login_is_warned_of(warnings):
+    parse(SASL | {JAAS: "Krb5LoginModule required useTicketCache=true storeKey=true;"})
+    assert warnings() == ""
+    parse(SASL | {JAAS: 'IAMLoginModule required awsRoleArn="r" awsDebugCreds=true awsStsRegio=x Mark3r=1;'})
+    assert warnings().endswith("AWS_MSK_IAM: awsDebugCreds, awsStsRegio, one whose name is not shown")

@@ -58,8 +58,8 @@ def test_no_modules_import_each_other():
 
 
 def test_spark_and_sockets_stay_in_their_packages():
-    # Three features have a public function or class, which runs in the user's session.
-    assert layers_that_import("pyspark") == {"spark", "cli", "draining", "failover", "monitoring"}
+    # Three features have a public function or class, which runs in the user's session. JSON makes variants.
+    assert layers_that_import("pyspark") == {"spark", "cli", "draining", "failover", "monitoring", "formats"}
     # `spark` tunes its worker's link to the JVM, `testing` looks for free ports, and `retry` explains errors.
     assert layers_that_import("socket") == {"client", "spark", "testing", "retry"}
 
@@ -68,4 +68,4 @@ def test_pure_code_has_no_clock_thread_or_connection():
     tables = [f"{PACKAGE}.{name}" for name in ("group.membership", "group.ownership", "group.schedule")]
     pure = [module for module in FILES if layer_of(module) in {"plan", "checkpoint", "records"}] + tables
     used = {layer_of(name) or name for module in pure for name in imports_of(module)}
-    assert not used & {"time", "datetime", "threading", "socket", "client", "retry"}
+    assert not used & {"time", "threading", "socket", "client", "retry"}

@@ -43,7 +43,9 @@ def ssl(**settings):
     return {"kafka.ssl." + name.replace("_", "."): value for name, value in settings.items()}
 
 
-def test_every_kind_of_store_completes_mutual_tls(secured, topic, alice, stores, engine):
+def test_every_kind_of_store_completes_mutual_tls(secured, topic, alice, stores, engine, tmp_path):
+    (tmp_path / "key").write_text(alice.key_pem(PASSWORD))
+    (tmp_path / "certificate").write_text(alice.certificate_pem)
     inline = {"truststore_location": "", "truststore_certificates": secured.authority.certificate_pem}
     chain = {"keystore_certificate_chain": alice.certificate_pem}
     old_key = alice.key_pem(PASSWORD, PrivateFormat.TraditionalOpenSSL)
@@ -51,6 +53,11 @@ def test_every_kind_of_store_completes_mutual_tls(secured, topic, alice, stores,
         ssl(keystore_location=stores["pem"], keystore_type="pem"),
         ssl(keystore_location=f"file://{stores['locked-pem']}", key_password=PASSWORD),
         ssl(keystore_key=alice.key_pem(), **chain, **inline),
+        # librdkafka's names.
+        ssl(key_location=tmp_path / "key", certificate_location=tmp_path / "certificate", key_password=PASSWORD),
+        ssl(key_pem=alice.key_pem(), certificate_location=tmp_path / "certificate"),
+        ssl(key_pem=alice.key_pem(), certificate_pem=alice.certificate_pem)
+        | ssl(ca_pem=secured.authority.certificate_pem, truststore_location=""),
         ssl(keystore_key=alice.key_pem().replace("\n", " "), **chain),
         ssl(keystore_key=alice.key_pem(PASSWORD).replace("\n", "\\n"), key_password=PASSWORD, **chain),
         ssl(keystore_key=old_key.replace("\n", "\r\n"), key_password=PASSWORD, **chain),

@@ -19,29 +19,33 @@ from spark_kafka_source.formats.rows import RowParser
 
 from .topics import settings_from
 
+HEADERS = pa.list_(pa.struct([("key", pa.string()), ("value", pa.binary())]))
 TEXTS = ["", "plain", 'q"b\\s/', "tab\t\n", "é€", "\U0001f600", "\x01", "x" * 300]
 
 
-def parser_for(kind, schema=None, **options):
+def parser_for(kind, schema=None, sample=(), **options):
     """Returns a function from values to (parsed value, reason) pairs."""
     options = {"valueFormat": kind, "mode": "permissive", "timeZone": "UTC"} | options
     options |= {"valueSchema": schema if isinstance(schema, str) else json.dumps(schema)} if schema else {}
     settings = settings_from({"kafka.bootstrap.servers": "127.0.0.1:1", "subscribe": "t", "columns": "value"} | options)
     reading = settings.reading
-    resolved = resolve(settings.formats, reading.subscription.topics, None, reading.lookup.first_timeout)
+    resolved = resolve(settings.formats, reading.subscription.topics, lambda name: sample, reading.lookup.first_timeout)
     settings = replace(settings, formats=resolved)
 
-    def parse(values):
+    def batches(values, keys=None, headers=None):
         where = {"topic": ["t"] * len(values), "partition": [0] * len(values), "offset": list(range(len(values)))}
-        raw = {"key": pa.nulls(len(values), pa.binary()), "value": pa.array(values, pa.binary())}
+        raw = {"key": pa.array(keys or [None] * len(values), pa.binary()), "value": pa.array(values, pa.binary())}
+        raw["headers"] = pa.array(headers or [None] * len(values), HEADERS)
         parser = RowParser(resolved, None, reading.fetch.timeout)
-        batches = list(parser.parse([pa.record_batch(raw | where)], settings.columns))
-        for batch in batches:
+        for batch in parser.parse([pa.record_batch(raw | where)], settings.columns):
             batch.validate(full=True)
-        rows = [row for batch in batches for row in batch.to_pylist()]
+            yield batch
+
+    def parse(values, **record):
+        rows = [row for batch in batches(values, **record) for row in batch.to_pylist()]
         return [(row["value"], row.get("error") and row["error"]["reason"]) for row in rows]
 
-    parse.settings = settings
+    parse.settings, parse.batches = settings, batches
     return parse
 
 

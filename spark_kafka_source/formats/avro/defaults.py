@@ -3,17 +3,17 @@
 import struct
 from typing import Any
 
-from ..malformed import BadSchema
 from .schema import Node
 
 _MISFITS = (TypeError, ValueError, LookupError, AttributeError, OverflowError, struct.error)
 
 
-def encode(node: Node, value: Any, name: str) -> bytes:
+def encode(node: Node, value: Any) -> bytes | None:
+    """None if it is not of that type."""
     try:
         return _encode(node, value)
     except _MISFITS:
-        raise BadSchema(f"the default of its field {name} does not fit that field's type") from None
+        return None
 
 
 def _encode(node: Node, value: Any) -> bytes:
@@ -22,6 +22,8 @@ def _encode(node: Node, value: Any) -> bytes:
             return b""
         case "boolean", bool():
             return bytes([value])
+        case _, bool() if node.kind != "union":
+            pass  # To Python it is a number too.
         case "int" | "long", int() if -(2**63) <= value < 2**63:
             return _long(value)
         case "float" | "double", int() | float() | "NaN" | "Infinity" | "-Infinity":

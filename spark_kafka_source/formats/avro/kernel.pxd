@@ -6,7 +6,7 @@ from libc.stdint cimport int64_t
 from ..kernel cimport MAX_DEPTH, MAX_INT64, Column, Reader
 
 cdef int NOTHING, VARINT, FIXED_NUMBER, BYTES, TEXT, DECIMAL, ENUM, RECORD, ARRAY, UNION, DEFAULT, FAIL
-cdef int64_t STEPS_PER_BYTE, FREE_STEPS
+cdef int64_t STEPS_PER_BYTE, FREE_STEPS, MAX_DECIMAL_BYTES
 
 
 @cython.final
@@ -19,10 +19,11 @@ cdef class Step:
 
 
 cdef class AvroReader(Reader):
-    cdef object plan_for
+    cdef object plan_for, planned_for
     cdef Step plan
-    cdef int64_t planned_id, steps_left
+    cdef int64_t steps_left
 
+    @cython.locals(index=int64_t)
     cdef void value(self)
 
     @cython.locals(kind=int, column=Column, size=int64_t, child=Step, at=int64_t, end=int64_t)
@@ -33,9 +34,9 @@ cdef class AvroReader(Reader):
     @cython.final
     cdef inline void _number(self, Step step)
 
-    @cython.locals(start=int64_t)
+    @cython.locals(start=int64_t, value=object)
     @cython.final
-    cdef bint _decimal(self, Column column, int64_t size) except -1
+    cdef bint _decimal(self, Column column, int64_t size, convert) except -1
 
     @cython.locals(item=Step, count=int64_t, _=int64_t)
     @cython.final

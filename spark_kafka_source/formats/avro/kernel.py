@@ -15,6 +15,7 @@ except ImportError:
     from ... import uncompiled as cython
 
 if not cython.compiled:
+    from ..framing.prefixes import Writer
     from ..kernel import MAX_DEPTH, MAX_INT64, Column, Reader
 
 
@@ -26,7 +27,7 @@ class Kind(IntEnum):
     FIXED_NUMBER = auto()  # Of `size` bytes.
     BYTES = auto()  # For these three `size` is -1 if the data gives it, and -2 for all that is left.
     TEXT = auto()
-    DECIMAL = auto()
+    DECIMAL = auto()  # `detail` may convert its unscaled number, and gives None if that does not fit.
     ENUM = auto()  # `detail` has each symbol's text, or None if the reader lacks it.
     RECORD = auto()
     ARRAY = auto()  # A map too, whose items are records of a key and a value.
@@ -40,6 +41,7 @@ NOTHING, VARINT, FIXED_NUMBER, BYTES, TEXT, DECIMAL, ENUM, RECORD, ARRAY, UNION,
 # Some parts take no bytes, so a few bytes could otherwise ask for work without end.
 STEPS_PER_BYTE = 100
 FREE_STEPS = 100_000
+MAX_DECIMAL_BYTES = 1024  # Over 2,000 digits. Converting a number takes time by the square of its length.
 
 
 class Step:
@@ -62,22 +64,24 @@ class Step:
 
 
 class AvroReader(Reader):
-    def __init__(self, root: Column, plan_for: Callable[[int], Step] | None, plan: Step | None) -> None:
-        """Framed values need `plan_for`, from a schema's id to its plan. Plain ones need `plan`."""
+    def __init__(self, root: Column, plan_for: Callable[[Writer], Step] | None, plan: Step | None) -> None:
+        """Framed values need `plan_for`, from a writer to its plan. Plain ones need `plan`."""
         super().__init__(root)
         self.plan_for = plan_for
         self.plan = plan
-        self.planned_id = 0
+        self.planned_for: Writer | None = None
 
     def value(self) -> None:
-        if self.plan_for is not None and (self.plan is None or self.schema_id != self.planned_id):
-            self.plan = self.plan_for(self.schema_id)
-            self.planned_id = self.schema_id
+        if self.plan_for is not None and self.writer is not self.planned_for:
+            assert self.writer is not None
+            self.plan = self.plan_for(self.writer)
+            self.planned_for = self.writer
         self.steps_left = FREE_STEPS + STEPS_PER_BYTE * (self.end - self.at)
         assert self.plan is not None
         self._run(self.plan, 0)
-        if self.at != self.end:
-            raise Malformed("bytes are left after its last field")
+        for index in range(self.at, self.end):  # Some producers send the whole of a larger buffer.
+            if self.data[index]:
+                raise Malformed("bytes are left after its last field")
 
     def _run(self, step: Step, depth: int) -> None:
         kind, column = step.kind, step.column
@@ -92,7 +96,7 @@ class AvroReader(Reader):
                 self.take(size)
             elif kind != DECIMAL:
                 self.copy(column, size, kind == TEXT)
-            elif not self._decimal(column, size):
+            elif not self._decimal(column, size, step.detail):
                 raise Malformed(step.problem)
         elif kind == UNION:
             self._run(step.children[self._index(len(step.children))], depth + 1)
@@ -132,11 +136,16 @@ class AvroReader(Reader):
         if not step.column.add_number(value):
             raise Malformed(step.problem)
 
-    def _decimal(self, column: Column, size: int) -> bool:
-        if 0 <= size <= 8:
+    def _decimal(self, column: Column, size: int, convert: Any) -> bool:
+        if 0 <= size <= 8 and convert is None:
             return column.add_number(self.integer(size, False))
         start = self.take(size)
-        return column.add_object(int.from_bytes(self.text[start : self.at], "big", signed=True))
+        if size > MAX_DECIMAL_BYTES:
+            return False
+        value = int.from_bytes(self.text[start : self.at], "big", signed=True)
+        if convert is not None:
+            value = convert(value)
+        return value is not None and column.add_object(value)
 
     def _array(self, step: Step, depth: int) -> None:
         item = step.children[0]
@@ -147,6 +156,7 @@ class AvroReader(Reader):
                 count = -max(count, -MAX_INT64)
             for _ in range(count):
                 self._run(item, depth + 1)
+                self.check_size()
             count = self.zigzag()
         if step.column is not None:
             step.column.close()

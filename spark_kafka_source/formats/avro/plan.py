@@ -2,13 +2,17 @@
 
 import struct
 from collections.abc import Callable
-from functools import cache
+from functools import cache, partial
 
+from ...errors import OptionError, RecordError
 from .. import columns
+from ..base import WriterSchemas
+from ..framing.kernel import Framing, Prefix
+from ..framing.prefixes import Prefixes, Writer
 from ..kernel import Column
 from ..malformed import BadSchema
-from ..settings import Schemas
-from . import defaults, schema
+from ..settings import Schemas, WireFormat
+from . import decimals, defaults, schema
 from .kernel import AvroReader, Kind, Step
 from .schema import Node
 
@@ -24,22 +28,36 @@ _CONTAINERS = {"record": Kind.RECORD, "union": Kind.UNION, "array": Kind.ARRAY, 
 _STRING = Node("string")
 
 
-def reader(schemas: Schemas, writer_schemas: Callable[[int], Schemas] | None) -> AvroReader:
-    """Without `writer_schemas`, values are written with the reader's own schema."""
+class _ReaderFault(Exception):
+    """Its text is a clause."""
+
+
+def reader(schemas: Schemas, option: str, writer_schemas: WriterSchemas | None) -> AvroReader:
+    """Without `writer_schemas`, values are written with the reader's own schema. `option` is for messages."""
     wanted = schema.parse(schemas)
     root = columns.for_type(schema.arrow_type(wanted))
     if writer_schemas is None:
         return AvroReader(root, None, _Planner().read(wanted, wanted, root, ""))
 
     @cache
-    def plan_for(schema_id: int) -> Step:
+    def plan_for(writer: Writer) -> Step:
         try:
-            written = schema.parse(writer_schemas(schema_id))
+            texts = writer_schemas(writer.schema_id)
+        except BadSchema as reason:
+            return Step(Kind.FAIL, None, f"its schema {writer.schema_id} cannot be used: {reason}")
+        # From here on no record is to blame, so none may be dropped.
+        try:
+            written = schema.parse(texts)
             if written.kind == wanted.kind == "bytes" and not wanted.decimal:
                 return Step(Kind.BYTES, root, "", size=-2)  # Confluent's serializers write these without a length.
             return _Planner().read(written, wanted, root, "")
         except (BadSchema, RecursionError) as reason:
-            return Step(Kind.FAIL, None, f"its schema {schema_id} cannot be used: {reason}")
+            raise RecordError(f"Cannot use the registry's schema {writer.schema_id}: {reason}.") from None
+        except _ReaderFault as fault:
+            raise OptionError(
+                f"The reader schema is not valid: {fault}, and records of the schema {writer.schema_id} need it. "
+                f"Register a corrected version, or give one in {option}."
+            ) from None
 
     return AvroReader(root, plan_for, None)
 
@@ -75,10 +93,17 @@ class _Planner:
                 )
             case "enum":
                 known, fallback = wanted.spec["symbols"], wanted.spec.get("default")
+                if fallback not in (None, *known) and not set(known) >= set(written.spec["symbols"]):
+                    raise _ReaderFault(f"the default of its enum {wanted.name} is none of that enum's symbols")
                 symbols = (symbol if symbol in known else fallback for symbol in written.spec["symbols"])
                 texts = [None if symbol is None else str(symbol).encode(errors="replace") for symbol in symbols]
                 return Step(Kind.ENUM, column, f"{subject} has a symbol that the reader schema lacks", detail=texts)
-        return _scalar(written, wanted, column, f"{subject} is out of range")
+        return _scalar(
+            written,
+            wanted,
+            column,
+            f"{subject} is out of range" + ", or has more decimal places" * bool(wanted.decimal),
+        )
 
     def _member(self, written: Node, union: Node, branch: Node, column: Column, path: str) -> Step:
         if branch.kind == "null":
@@ -109,7 +134,7 @@ class _Planner:
         for (spec, kind), child in unread.values():
             name = f"{path}.{spec['name']}".removeprefix(".")
             if "default" in spec:
-                encoded = defaults.encode(kind, spec["default"], name)
+                encoded = _checked_default(kind, spec["default"], name)
                 steps.append(Step(Kind.DEFAULT, None, "", [self.read(kind, kind, child, name)], detail=encoded))
             else:
                 steps.append(
@@ -132,12 +157,25 @@ class _Planner:
         return self._skips[node]
 
 
+def _checked_default(kind: Node, default: object, name: str) -> bytes:
+    """It is read once for a trial, since only its column knows its bounds."""
+    encoded = defaults.encode(kind, default)
+    column = columns.for_type(schema.arrow_type(kind))
+    trial = AvroReader(column, None, _Planner().read(kind, kind, column, ""))
+    plain = Framing(Prefix.NONE, Prefixes(WireFormat.CONFLUENT))
+    if encoded is None or trial.read(encoded, [0, len(encoded)], b"\1", None, 0, plain):
+        raise _ReaderFault(f"the default of its field {name} does not fit that field's type")
+    return encoded
+
+
 def _scalar(written: Node, wanted: Node, column: Column | None, problem: str) -> Step:
     if written.kind == "null":
         return Step(Kind.NOTHING, column, problem)
     if written.kind in ("string", "bytes", "fixed"):
-        kind = Kind.DECIMAL if wanted.decimal else Kind.TEXT if wanted.kind == "string" else Kind.BYTES
-        return Step(kind, column, problem, size=written.spec["size"] if written.kind == "fixed" else -1)
+        size = written.spec["size"] if written.kind == "fixed" else -1
+        if written.scale is not None and (wanted.decimal or wanted.kind == "string"):
+            return Step(Kind.DECIMAL, column, problem, size=size, detail=decimals.converter(written, wanted))
+        return Step(Kind.TEXT if wanted.kind == "string" else Kind.BYTES, column, problem, size=size)
     convert = _to_float_bits(written, wanted) if wanted.kind != written.kind and wanted.kind in _WIDTHS else None
     if written.kind in _WIDTHS:
         return Step(Kind.FIXED_NUMBER, column, problem, size=_WIDTHS[written.kind], detail=convert)
@@ -159,7 +197,12 @@ def _to_float_bits(written: Node, wanted: Node) -> Callable[[int], int]:
 def _branch(written: Node, union: Node) -> Node | None:
     """The first that fits best."""
     fitting = [branch for branch in union.parts if _matches(written, branch)]
-    return min(fitting, key=lambda b: (b.kind != written.kind, b.namespace != written.namespace), default=None)
+    return min(fitting, key=partial(_distance, written), default=None)
+
+
+def _distance(written: Node, branch: Node) -> tuple[bool, ...]:
+    as_text = branch.kind == "string" and written.kind != "string"
+    return as_text, branch.kind != written.kind, branch.name != written.name, branch.namespace != written.namespace
 
 
 def _same_name(written: Node, wanted: Node) -> bool:
@@ -168,12 +211,14 @@ def _same_name(written: Node, wanted: Node) -> bool:
 
 
 def _matches(written: Node, wanted: Node) -> bool:
+    if written.scale is not None and (wanted.decimal or wanted.kind == "string"):
+        return True  # The number is converted, whether it was stored as bytes or as a fixed of any size.
     if wanted.kind not in (written.kind, *_PROMOTIONS.get(written.kind, ())):
         return False
     if not _same_name(written, wanted):
         return False
-    if wanted.decimal:  # With another scale, or none, the number would silently be another.
-        return bool(written.decimal and written.decimal.scale == wanted.decimal.scale)
+    if not decimals.fits(written, wanted):
+        return False
     units = {str(node.spec["logicalType"]) for node in (written, wanted) if "logicalType" in node.spec}
     convertible = written.time and wanted.time and "date" not in units
     if written.kind in ("int", "long") and len(units) > 1 and not convertible:
@@ -185,4 +230,4 @@ def _shown(node: Node) -> str:
     if node.kind == "union":
         return " or ".join(map(_shown, node.parts))
     name = node.name or node.spec.get("logicalType", "")
-    return f"decimal of scale {node.decimal.scale}" if node.decimal else f"{node.kind} {name}".strip()
+    return f"{node.kind} {name}".strip() if node.scale is None else f"decimal of scale {node.scale}"

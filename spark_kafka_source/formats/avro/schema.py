@@ -1,6 +1,7 @@
 """Avro schemas as a graph, and the Arrow types that Spark's `from_avro` would give them."""
 
 import json
+import re
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -28,6 +29,8 @@ _TIMES = {
     ("long", "local-timestamp-millis"): (types.TIMESTAMP_NTZ, 1000),
     ("long", "local-timestamp-micros"): (types.TIMESTAMP_NTZ, 1),
 }
+_STRING_OR_COMMENT = re.compile(r"""("(?:[^"\\]|\\.)*+"?)|//[^\r\n]*|/\*.*?(?:\*/|\Z)""", re.DOTALL)
+_MAX_SCALE = 1000  # Rescaling computes ten to this power.
 
 
 @dataclass(eq=False)
@@ -51,19 +54,25 @@ class Node:
         return _TIMES.get((self.kind, str(self.spec.get("logicalType"))))
 
     @property
-    def decimal(self) -> pa.DataType | None:
-        """One that Spark cannot hold stays bytes."""
+    def scale(self) -> int | None:
+        """Of a valid decimal, however many digits it has."""
         precision, scale = self.spec.get("precision"), self.spec.get("scale", 0)
         named = self.kind in ("bytes", "fixed") and self.spec.get("logicalType") == "decimal"
-        fits = isinstance(precision, int) and isinstance(scale, int) and 0 <= scale <= precision and 0 < precision <= 38
-        return pa.decimal128(precision, scale) if named and fits else None
+        valid = isinstance(precision, int) and isinstance(scale, int) and 0 <= scale <= min(precision, _MAX_SCALE)
+        return scale if named and valid and precision else None
+
+    @property
+    def decimal(self) -> pa.DataType | None:
+        """One that Spark cannot hold stays bytes."""
+        fits = self.scale is not None and self.spec["precision"] <= 38
+        return pa.decimal128(self.spec["precision"], self.scale) if fits else None
 
 
 def parse(schemas: Schemas) -> Node:
     """The last of the schemas. The ones before it define names that it may use."""
     named: dict[str, Node] = {}
     try:
-        return [_parse(json.loads(each.text), "", named) for each in schemas][-1]
+        return [_parse(json.loads(_uncommented(each.text)), "", named) for each in schemas][-1]
     except json.JSONDecodeError as error:
         raise BadSchema(f"it is not JSON, as an Avro schema is ({error})") from None
     except RecursionError:
@@ -72,6 +81,11 @@ def parse(schemas: Schemas) -> Node:
         raise BadSchema(f"it lacks the attribute {error}") from None
     except (TypeError, AttributeError):
         raise BadSchema("an attribute in it has the wrong type") from None
+
+
+def _uncommented(text: str) -> str:
+    """Java's parser allows comments. Blanks take their place, so that an error's line and column stay true."""
+    return _STRING_OR_COMMENT.sub(lambda found: found[1] or re.sub(r"[^\r\n]", " ", found[0]), text)
 
 
 def _parse(spec: Any, namespace: str, named: dict[str, Node]) -> Node:

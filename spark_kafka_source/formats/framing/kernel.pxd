@@ -3,14 +3,25 @@
 cimport cython
 from libc.stdint cimport int64_t, uint8_t
 
-cdef int64_t PREFIX_BYTES
+cdef int MAX_REMEMBERED
 
 
 @cython.final
 cdef class Framing:
-    cdef bint allowed, required
-    cdef int64_t schema_id
+    cdef bint optional
+    cdef readonly bint required
+    cdef readonly object prefixes, writer
+    cdef object last_writer
+    cdef bytes sizes, last
+    cdef dict by_prefix, by_header
 
-    @cython.locals(schema_id=int64_t, index=int64_t)
-    cdef int64_t open(self, const uint8_t *data, int64_t at, int64_t end) except -1
+    @cython.locals(size=int64_t)
+    cdef int64_t open(self, const uint8_t *data, int64_t at, int64_t end, bytes header) except -1
     cpdef bytes payload(self, bytes value)
+
+    @cython.locals(index=int64_t)
+    cdef inline bint _has(self, const uint8_t *data, int64_t at, const uint8_t *prefix, int64_t size) noexcept
+
+    @cython.locals(prefix=bytes, size=int64_t)
+    cdef void _recognise(self, const uint8_t *data, int64_t at, int64_t end)
+    cdef object _learn_header(self, bytes header)

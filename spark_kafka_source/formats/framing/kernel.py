@@ -1,44 +1,79 @@
 # cython: language_level=3, annotation_typing=False, auto_pickle=False
-"""Finds a value's schema id, and where its payload starts. The rules of records/kernel.py hold here too."""
+"""Finds a value's writer, and where its payload starts. The rules of records/kernel.py hold here too."""
 
 from __future__ import annotations
 
 from enum import IntEnum, auto
 
-from ..malformed import Malformed
+from ..settings import WireFormat
+from .prefixes import MAX_PREFIX_BYTES, Prefixes, Writer
 
-PREFIX_BYTES = 5
+MAX_REMEMBERED = 1000  # Damaged values may each have a prefix of their own.
 
 
 class Prefix(IntEnum):
     NONE = auto()
-    OPTIONAL = auto()  # For a format whose payloads never start with a zero byte.
-    REQUIRED = auto()
+    OPTIONAL = auto()  # For a format whose payloads never start as a prefix does.
+    REQUIRED = auto()  # Unless a header stands in for it.
 
 
 class Framing:
-    def __init__(self, prefix: Prefix) -> None:
-        self.allowed = prefix is not Prefix.NONE
-        self.required = prefix is Prefix.REQUIRED
-        self.schema_id = 0
+    """A prefix is parsed once, and after that only recognised."""
 
-    def open(self, data: bytes, at: int, end: int) -> int:
-        """Where the payload of the value in [at, end) starts. If the value has a prefix, this sets `schema_id`."""
-        # Only a format that requires the prefix has values that take no bytes.
-        if self.allowed and end - at >= PREFIX_BYTES + (not self.required) and data[at] == 0:
-            schema_id = data[at + 1] - 256 if data[at + 1] > 127 else data[at + 1]
-            for index in range(at + 2, at + PREFIX_BYTES):
-                schema_id = schema_id * 256 + data[index]
-            self.schema_id = schema_id
-            return at + PREFIX_BYTES
-        if self.required:
-            raise Malformed("it does not start with the zero byte and schema id that a registry's serializer writes")
-        return at
+    def __init__(self, prefix: Prefix, prefixes: Prefixes) -> None:
+        self.optional = prefix is Prefix.OPTIONAL
+        self.required = prefix is Prefix.REQUIRED
+        self.prefixes = prefixes
+        self.sizes = bytes(map(prefixes.size, range(2)))
+        self.writer: Writer | None = None
+        self.last = b""
+        self.last_writer: Writer | None = None
+        self.by_prefix: dict[bytes, Writer] = {}
+        self.by_header: dict[bytes, Writer] = {}
+
+    def open(self, data: bytes, at: int, end: int, header: bytes | None) -> int:
+        """Where the payload of the value in [at, end) starts. If a prefix is required, this sets `writer`."""
+        if not self.required:
+            size = self.sizes[data[at]] if self.optional and at < end and data[at] < 2 else 0
+            return at + size if size < end - at else at
+        if header is not None:
+            self.writer = self.by_header.get(header) or self._learn_header(header)
+            return at
+        size = len(self.last)
+        if size == 0 or size > end - at or not self._has(data, at, self.last, size):
+            self._recognise(data, at, end)
+        self.writer = self.last_writer
+        return at + len(self.last)
 
     def payload(self, value: bytes) -> bytes:
-        return value[self.open(value, 0, len(value)) :]
+        return value[self.open(value, 0, len(value), None) :]
 
     def advice(self, value: bytes) -> str:
         """To follow the reason why this value does not parse."""
-        overlooked = not self.allowed and value.startswith(b"\0\0")
-        return " (if a registry's serializer wrote it, set schemaRegistry.url)" if overlooked else ""
+        if not (self.optional or self.required):
+            overlooked = value.startswith(b"\0\0")
+            return " (if a registry's serializer wrote it, set schemaRegistry.url)" if overlooked else ""
+        wide = self.prefixes.wire is WireFormat.CONFLUENT and value.startswith(bytes(5))
+        return " (if Apicurio's serializer wrote it, set schemaRegistry.wireFormat)" if wide else ""
+
+    def _has(self, data: bytes, at: int, prefix: bytes, size: int) -> bool:
+        index = 0
+        while index < size and data[at + index] == prefix[index]:
+            index += 1
+        return index == size
+
+    def _recognise(self, data: bytes, at: int, end: int) -> None:
+        # No prefix is the start of another, so one that is found by the last one's size is the whole of it.
+        prefix = data[at : min(at + len(self.last), end)]
+        if prefix not in self.by_prefix:
+            if len(self.by_prefix) >= MAX_REMEMBERED:
+                self.by_prefix.clear()
+            writer, size = self.prefixes.in_value(data[at : min(at + MAX_PREFIX_BYTES, end)])
+            prefix = data[at : at + size]
+            self.by_prefix[prefix] = writer
+        self.last, self.last_writer = prefix, self.by_prefix[prefix]
+
+    def _learn_header(self, header: bytes) -> Writer:
+        if len(self.by_header) >= MAX_REMEMBERED:
+            self.by_header.clear()
+        return self.by_header.setdefault(header, self.prefixes.in_header(header[:MAX_PREFIX_BYTES]))

@@ -19,10 +19,18 @@ _SIMPLE = {name: kind for kind, name in types.NAMES.items() if kind not in (type
 
 
 def parse(ddl: str) -> pa.DataType:
-    """A list of fields, or a struct, array or map."""
+    """A list of fields, or a struct, array, map or variant."""
     parser = _Parser(ddl)
     whole_type = [token.lower() for token in parser.tokens[-2:]] in (["<", name] for name in ("struct", "array", "map"))
+    whole_type |= [token.lower() for token in parser.tokens] == ["", "variant"]
     kind = parser.kind(0) if whole_type else parser.fields(0)
+    parser.expect("")
+    return kind
+
+
+def parse_type(name: str) -> pa.DataType:
+    parser = _Parser(name)
+    kind = parser.kind(0)
     parser.expect("")
     return kind
 

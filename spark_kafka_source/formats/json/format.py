@@ -1,32 +1,78 @@
+import json
 from collections.abc import Sequence
-from functools import partial
 
 import pyarrow as pa
 
 from ...errors import OptionError
-from .. import columns, types
+from .. import types
 from ..base import Context, Decoder, Format
+from ..columns import KernelDecoder
 from ..framing.kernel import Framing, Prefix
-from ..settings import Schemas, SchemaText, TypedColumn
-from . import ddl, infer, plan
+from ..framing.prefixes import Prefixes
+from ..malformed import BadSchema
+from ..settings import Schemas, SchemaText, TypedColumn, WireFormat
+from . import ddl, infer, json_schema, plan, spark_json
+from .kernel import JsonReader
 
 
 class Json(Format):
-    def infer(self, column: TypedColumn, sample: Sequence[bytes]) -> Schemas:
-        if (kind := infer.infer(map(Framing(Prefix.OPTIONAL).payload, sample))) is None:
+    registry_type = "JSON"
+
+    def infer(self, column: TypedColumn, sample: Sequence[bytes], wire: WireFormat) -> Schemas:
+        try:
+            kind = infer.infer(list(map(_framing(wire).payload, sample)))
+        except BadSchema as reason:
             raise OptionError(
-                f"Set {column.name}Schema to DDL such as 'id BIGINT, name STRING'. It cannot be inferred, because no "
-                f"{column.name} in a sample of the topic is a JSON object."
-            )
+                f"Set {column.name}Schema to DDL such as 'id BIGINT, name STRING'. It cannot be inferred from a sample "
+                f"of the topic's {column.name}s: {reason}."
+            ) from None
+        if not pa.types.is_struct(kind):
+            return (SchemaText("", types.to_ddl(kind)),)
         return (SchemaText("", ", ".join(types.to_ddl(pa.struct([field]))[len("struct<") : -1] for field in kind)),)
 
+    def for_tasks(self, schemas: Schemas) -> Schemas:
+        """As DDL."""
+        if not schemas[-1].text.lstrip().startswith("{"):
+            return schemas
+        try:
+            documents = {name: json.loads(text) for name, text in schemas}
+            top = documents[schemas[-1].name]
+            kind = spark_json.arrow_type(top) if spark_json.describes(top) else json_schema.arrow_type(documents, top)
+        except json.JSONDecodeError as error:
+            raise BadSchema(f"it starts as JSON does, but is not valid ({error})") from None
+        except RecursionError:
+            raise BadSchema("it is nested too deeply") from None
+        except KeyError as error:
+            raise BadSchema(f"it lacks the attribute {error}") from None
+        except (TypeError, AttributeError, ValueError):
+            raise BadSchema("an attribute in it has the wrong type") from None
+        return (SchemaText("", types.to_ddl(kind)),)
+
     def arrow_type(self, column: TypedColumn) -> pa.DataType:
-        return ddl.parse(column.schemas[0].text)
+        return ddl.parse(column.schemas[-1].text)
 
     def decoder(self, column: TypedColumn, context: Context) -> Decoder:
         kind = self.arrow_type(column)
-        # A registry's JSON serializer writes a prefix, and no document starts like one.
-        return partial(columns.read, plan.reader(kind, context.zone), Framing(Prefix.OPTIONAL), kind)
+        return _JsonDecoder(
+            column.name, kind, plan.reader(kind, context.zone, context.time_unit), _framing(context.wire)
+        )
+
+
+class _JsonDecoder(KernelDecoder):
+    _reader: JsonReader
+
+    def doubt(self) -> str | None:
+        if not self._reader.shares_no_field():
+            return None
+        return (
+            "no record of this task has any of its fields, so all of them are null. Names are case-sensitive. "
+            'Kafka Connect may wrap each record as {"schema": ..., "payload": ...}: then write payload STRUCT<...>'
+        )
+
+
+def _framing(wire: WireFormat) -> Framing:
+    """A registry's JSON serializer writes a prefix, and no document starts like one."""
+    return Framing(Prefix.OPTIONAL, Prefixes(wire))
 
 
 FORMAT = Json()

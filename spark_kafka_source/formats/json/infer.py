@@ -1,23 +1,33 @@
 """A schema for a sample of JSON documents, with the types that Spark's own inference would choose."""
 
 import json
-from collections.abc import Iterable
-from contextlib import suppress
+from collections.abc import Sequence
 from typing import Any
 
 import pyarrow as pa
 
 from .. import types
+from ..malformed import BadSchema
 
 
-def infer(documents: Iterable[bytes]) -> pa.DataType | None:
-    """None if no document is an object with a field. The others are left for `mode` to deal with."""
-    objects = []
+def infer(documents: Sequence[bytes]) -> pa.DataType:
+    """From the objects, or if there are none, from the arrays. The other documents are left for `mode` to deal with."""
+    values, too_deep = [], False
     for document in documents:
-        with suppress(ValueError, RecursionError):
-            objects.append(json.loads(document))
-    objects = [each for each in objects if isinstance(each, dict) and each]
-    return _common(objects, 0, types.Budget()) if objects else None
+        try:
+            values.append(json.loads(document))
+        except RecursionError:
+            too_deep = True
+        except ValueError:
+            continue
+    for kind in dict, list:
+        if chosen := [each for each in values if isinstance(each, kind) and each]:
+            return _common(chosen, 0, types.Budget())
+    if too_deep:
+        raise BadSchema("they are nested too deeply. Even with a schema, the limit is 200 levels")
+    if not documents:
+        raise BadSchema("there are none")
+    raise BadSchema("none is an object with a field, or an array with an item" if values else "none is valid JSON")
 
 
 def _common(values: list[Any], depth: int, budget: types.Budget) -> pa.DataType:

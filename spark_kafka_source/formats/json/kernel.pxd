@@ -5,7 +5,9 @@ from libc.stdint cimport int64_t, uint8_t
 
 from ..kernel cimport MAX_DEPTH, Column, Reader
 
-cdef int STRUCT, ARRAY, MAP, STRING, BOOLEAN, DECIMAL, INTEGER, FLOAT, DATE, TIMESTAMP, LOCAL, OTHER, END, MAX_DIGITS
+cdef int STRUCT, ARRAY, MAP, STRING, BOOLEAN, DECIMAL, INTEGER, FLOAT, DATE, TIMESTAMP, LOCAL, VARIANT, OTHER
+cdef int END, MAX_DIGITS
+cdef int64_t FIRST_TIME, LAST_TIME
 cdef int QUOTE, BACKSLASH, COMMA, COLON, MINUS, PLUS, POINT, ZERO, SPACE
 cdef int OPEN_OBJECT, CLOSE_OBJECT, OPEN_ARRAY, CLOSE_ARRAY, LOWER_E, LOWER_N, LOWER_U, UPPER_E, UPPER_T, UPPER_Z
 
@@ -15,6 +17,7 @@ cdef class Field:
     cdef int kind, scale
     cdef readonly Column column
     cdef readonly bytes name
+    cdef bint met_own, met_other
     cdef list children
     cdef dict places
     cdef object misfit, convert, zone
@@ -25,6 +28,9 @@ cdef class JsonReader(Reader):
     cdef int64_t mantissa, digits, decimals
 
     cdef void value(self)
+
+    @cython.locals(field=Field)
+    cpdef bint shares_no_field(self)
 
     @cython.locals(first=int, kind=int, column=Column, start=int64_t, entry=Field, key=Field, added=bint)
     @cython.final
@@ -38,7 +44,7 @@ cdef class JsonReader(Reader):
     @cython.final
     cdef int _place(self, Field field, int likely) except -2
 
-    @cython.locals(kind=int, column=Column, start=int64_t, truth=bint, _=int64_t)
+    @cython.locals(kind=int, column=Column, start=int64_t, truth=bint, whole=bint, within=bint, _=int64_t)
     @cython.final
     cdef bint _usual(self, Field field, int first) except -1
 

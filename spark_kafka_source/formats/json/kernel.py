@@ -9,6 +9,7 @@ from json import loads
 from typing import Any
 
 from ..malformed import Malformed
+from .scalars import FIRST_MICROS, LAST_MICROS, Misfit
 
 try:
     import cython
@@ -33,16 +34,18 @@ class Kind(IntEnum):
     DATE = auto()
     TIMESTAMP = auto()
     LOCAL = auto()  # A timestamp without a zone.
+    VARIANT = auto()  # Only `convert` reads it, and a null too.
     OTHER = auto()  # Only `convert` reads it.
 
 
 # Compiled, these are C variables.
-STRUCT, ARRAY, MAP, STRING, BOOLEAN, DECIMAL, INTEGER, FLOAT, DATE, TIMESTAMP, LOCAL, OTHER = map(int, Kind)
+STRUCT, ARRAY, MAP, STRING, BOOLEAN, DECIMAL, INTEGER, FLOAT, DATE, TIMESTAMP, LOCAL, VARIANT, OTHER = map(int, Kind)
 END = -1
 QUOTE, BACKSLASH, COMMA, COLON, MINUS, PLUS, POINT, ZERO, SPACE = b'"\\,:-+.0 '
 OPEN_OBJECT, CLOSE_OBJECT, OPEN_ARRAY, CLOSE_ARRAY = b"{}[]"
 LOWER_E, LOWER_N, LOWER_U, UPPER_E, UPPER_T, UPPER_Z = b"enuETZ"
 MAX_DIGITS = 18  # These always fit 64 bits.
+FIRST_TIME, LAST_TIME = FIRST_MICROS, LAST_MICROS  # As C variables.
 
 
 class Field:
@@ -57,7 +60,8 @@ class Field:
         scale: int = 0,
         zone: Callable[[int], int] | None = None,
     ) -> None:
-        """`zone` gives the offset of a local time, both in seconds. None is UTC."""
+        """`scale` is a decimal's, or the microseconds in the unit of a timestamp's number, if they are whole.
+        `zone` gives the offset of a local time, both in seconds. None is UTC."""
         self.kind = int(kind)
         self.column = column
         self.name = name
@@ -67,6 +71,7 @@ class Field:
         self.convert = convert
         self.scale = scale
         self.zone = zone
+        self.met_own = self.met_other = False  # Of the names in a struct's objects.
 
 
 class JsonReader(Reader):
@@ -77,11 +82,18 @@ class JsonReader(Reader):
     def value(self) -> None:
         if self._peek() == END:
             raise Malformed("it is empty")
-        if self._peek() != (OPEN_ARRAY if self.top.kind == ARRAY else OPEN_OBJECT):
+        if self._peek() != (OPEN_ARRAY if self.top.kind == ARRAY else OPEN_OBJECT) and self.top.kind != VARIANT:
             raise Malformed("it is not a JSON " + ("array" if self.top.kind == ARRAY else "object"))
         self._read(self.top)
         if self._peek() != END:
             raise self._broken("more follows the document")
+
+    def shares_no_field(self) -> bool:
+        """Whether the documents so far had fields, but none of the schema's."""
+        field = self.top
+        while field.kind == ARRAY:
+            field = field.children[0]
+        return field.met_other and not field.met_own
 
     def _read(self, field: Field) -> None:
         first, kind, column = self._peek(), field.kind, field.column
@@ -99,19 +111,23 @@ class JsonReader(Reader):
                 self._expect(COLON)
                 self._read(entry.children[1])
                 entry.column.close()
+                self.check_size()
             column.close()
         elif first == OPEN_ARRAY and kind == ARRAY:
             self.at += 1
             while self._goes_on(CLOSE_ARRAY, start):
                 self._read(field.children[0])
+                self.check_size()
             column.close()
-        elif first == LOWER_N and self._word(b"null"):
+        elif first == LOWER_N and kind != VARIANT and self._word(b"null"):
             column.add_null()
         elif not self._usual(field, first):
             self.at = start
             self._skip(0)
             try:
                 added = column.add_object(field.convert(self.text[start : self.at]))
+            except Misfit as misfit:
+                raise Malformed(f"{field.misfit}: {misfit}") from None
             except (ValueError, ArithmeticError):
                 added = False
             if not added:
@@ -124,11 +140,14 @@ class JsonReader(Reader):
             place = self._place(field, place)
             self._expect(COLON)
             if place < 0:
+                field.met_other = True
                 self._skip(0)
             else:
+                field.met_own = True
                 child = field.children[place]
                 if child.column.count > row:  # Of repeated names the last one counts.
                     child.column.truncate(row)
+                    self.check_size()
                 self._read(child)
             place += 1
         for child in field.children:
@@ -165,8 +184,15 @@ class JsonReader(Reader):
         if kind == BOOLEAN:
             truth = self._word(b"true")
             return (truth or self._word(b"false")) and column.add_number(truth)
-        if kind not in (INTEGER, DECIMAL, FLOAT) or not self._number():
+        if kind not in (INTEGER, DECIMAL, FLOAT, STRING, TIMESTAMP, LOCAL) or not self._number():
             return False
+        if kind == STRING:
+            column.add_bytes(self.data, start, self.at - start)
+            return True
+        if kind in (TIMESTAMP, LOCAL):
+            whole = field.scale > 0 and self.decimals == 0 and self.digits <= MAX_DIGITS
+            within = whole and FIRST_TIME // field.scale <= self.mantissa <= LAST_TIME // field.scale
+            return within and column.add_number(self.mantissa * field.scale)
         if kind == FLOAT:
             if self.mantissa == 0 and self.decimals == 0 and self.digits == 1:
                 start = self.at - 1  # The integer -0 has no sign.

@@ -9,6 +9,7 @@ import pyarrow as pa
 
 from .. import columns, types
 from ..kernel import Column
+from ..settings import TimeUnit
 from . import scalars
 from .kernel import Field, JsonReader, Kind
 
@@ -17,13 +18,13 @@ _SCALARS: dict[pa.DataType, tuple[Kind, Callable[[bytes], Any]]] = {
     pa.binary(): (Kind.OTHER, scalars.binary),
     pa.bool_(): (Kind.BOOLEAN, scalars.refuse),
     pa.date32(): (Kind.DATE, scalars.day),
-    types.TIMESTAMP_NTZ: (Kind.LOCAL, partial(scalars.timestamp, None)),
+    types.VARIANT: (Kind.VARIANT, scalars.variant),
     **dict.fromkeys((pa.float32(), pa.float64()), (Kind.FLOAT, scalars.floating)),
     **dict.fromkeys((pa.int8(), pa.int16(), pa.int32(), pa.int64()), (Kind.INTEGER, scalars.integer)),
 }
 
 
-def reader(kind: pa.DataType, zone: tzinfo) -> JsonReader:
+def reader(kind: pa.DataType, zone: tzinfo, unit: TimeUnit) -> JsonReader:
     is_utc = zone.utcoffset(None) is not None and not zone.utcoffset(None)
 
     def field(kind: pa.DataType, column: Column, name: str, path: str) -> Field:
@@ -33,9 +34,14 @@ def reader(kind: pa.DataType, zone: tzinfo) -> JsonReader:
             return made(_SCALARS[kind][0], children=[], convert=_SCALARS[kind][1])
         if pa.types.is_decimal(kind):
             return made(Kind.DECIMAL, children=[], convert=partial(scalars.decimal, kind.scale), scale=kind.scale)
-        if kind == types.TIMESTAMP:
-            offsets = None if is_utc else partial(scalars.offset_at, zone)
-            return made(Kind.TIMESTAMP, children=[], convert=partial(scalars.timestamp, zone), zone=offsets)
+        if pa.types.is_timestamp(kind):
+            return made(
+                Kind.TIMESTAMP if kind.tz else Kind.LOCAL,
+                children=[],
+                convert=partial(scalars.timestamp, zone if kind.tz else None, unit),
+                scale=1_000_000 // unit.per_second,
+                zone=partial(scalars.offset_at, zone) if kind.tz and not is_utc else None,
+            )
         children = []
         for index, child in enumerate(column.children):
             inner = kind.field(index)

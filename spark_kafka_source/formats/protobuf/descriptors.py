@@ -1,25 +1,17 @@
 """A .proto file and its imports as descriptors. Registries give either text or a serialized descriptor."""
 
 import base64
-import importlib
 import re
-import subprocess
-import sys
-import tempfile
 from collections.abc import Sequence
-from contextlib import suppress
 from functools import lru_cache
-from pathlib import Path
 from typing import Any, NamedTuple
 
-from google.protobuf.descriptor_pb2 import FileDescriptorProto, FileDescriptorSet
+from google.protobuf.descriptor_pb2 import FileDescriptorProto
 from google.protobuf.message import DecodeError
 
-from ...extras import require
 from ..malformed import BadSchema
 from ..settings import SchemaText
-
-_COMPILE_SECONDS = 60  # It takes under one, but every wait has a deadline.
+from . import compiler
 
 
 class Type(NamedTuple):
@@ -64,6 +56,14 @@ class Catalogue:
             name, messages = f"{name}.{messages[index].name}", messages[index].nested_type
         return self._types[name]
 
+    def by_last_name(self, name: str) -> Type:
+        """Apicurio's serializer leaves out the messages around a nested one, so several may have the name."""
+        own = [each for each in self._types.values() if each.file is self._main and hasattr(each.descriptor, "field")]
+        found = [each for each in own if each.descriptor.name == name]
+        if len(found) != 1:
+            raise BadSchema("it has no single message of the name that the value gives")
+        return found[0]
+
     def _add(self, scope: str, descriptors: Sequence[Any], file: Any) -> None:
         for each in descriptors:
             name = f"{scope}.{each.name}"
@@ -76,10 +76,14 @@ def serialized(texts: Sequence[SchemaText]) -> tuple[SchemaText, ...]:
     return tuple(SchemaText(f.name, base64.b64encode(f.SerializeToString()).decode()) for f in _files(tuple(texts)))
 
 
-def load(texts: Sequence[SchemaText]) -> Catalogue:
-    """Imports come before the files that use them."""
+def load(texts: Sequence[SchemaText], *, with_confluents: bool = False) -> Catalogue:
+    """Imports come before the files that use them.
+
+    Confluent's own files are added to a descriptor only on request: in a reader's schema that would change the type
+    of columns that queries already have.
+    """
     files = _files(tuple(texts))
-    return Catalogue(_with_googles(files))
+    return Catalogue(compiler.with_googles([*compiler.confluents(files), *files] if with_confluents else files))
 
 
 @lru_cache(maxsize=256)
@@ -88,45 +92,16 @@ def _files(texts: tuple[SchemaText, ...]) -> list[Any]:
     for name, text in texts:
         try:
             # A .proto file always has a brace or a semicolon, and base64 never.
-            file = (
-                _compile(text, files)
-                if re.search("[;{]", text)
-                else FileDescriptorProto.FromString(base64.b64decode(text))
-            )
+            if re.search("[;{]", text):
+                *implied, file = compiler.compile_text(text, files)
+                files += implied
+            else:
+                file = FileDescriptorProto.FromString(base64.b64decode(text))
         except (ValueError, DecodeError):
             raise BadSchema("it is neither a .proto file nor a serialized descriptor") from None
         file.name = name or "main.proto"
         files.append(file)
     return files
-
-
-def _compile(text: str, imports: Sequence[Any]) -> Any:
-    require("grpc_tools", "protobuf", "A Protobuf schema")
-    with tempfile.TemporaryDirectory() as directory:
-        Path(directory, "schema").write_text(text, encoding="utf-8")
-        Path(directory, "imports").write_bytes(
-            FileDescriptorSet(
-                file=_with_googles(imports, re.findall(r'import\s+(?:public\s+)?"(.+?)"', text))
-            ).SerializeToString()
-        )
-        # In a process of its own, since the compiler reports errors only on stderr.
-        command = [sys.executable, "-m", "grpc_tools.protoc", "-I.", "--descriptor_set_in=imports", "-oout", "schema"]
-        done = subprocess.run(command, cwd=directory, capture_output=True, text=True, timeout=_COMPILE_SECONDS)
-        if done.returncode and "schema:" in done.stderr:
-            raise BadSchema(f"it does not compile ({' '.join(done.stderr.split())[:300]})")
-        done.check_returncode()  # A compiler that could not run says nothing about the record.
-        return FileDescriptorSet.FromString(Path(directory, "out").read_bytes()).file[0]
-
-
-def _with_googles(files: Sequence[Any], imports: Sequence[str] = ()) -> list[Any]:
-    """Registries take Google's own files for granted."""
-    found: list[Any] = []
-    for name in sorted({*imports, *(name for file in files for name in file.dependency)} - {f.name for f in files}):
-        if known := re.fullmatch(r"google/(protobuf|type)/(\w+)\.proto", name):
-            with suppress(ModuleNotFoundError):
-                module = importlib.import_module(f"google.{known[1]}.{known[2]}_pb2")
-                found.append(FileDescriptorProto.FromString(module.DESCRIPTOR.serialized_pb))
-    return _with_googles([*found, *files]) if found else list(files)
 
 
 def _package(file: Any) -> str:

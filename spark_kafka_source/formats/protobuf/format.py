@@ -5,9 +5,10 @@ from functools import partial
 import pyarrow as pa
 
 from ...extras import require
-from .. import columns
 from ..base import Context, Decoder, Format
+from ..columns import KernelDecoder
 from ..framing.kernel import Framing, Prefix
+from ..framing.prefixes import Prefixes
 from ..settings import Schemas, TypedColumn
 
 _require_library = partial(require, "google.protobuf", "protobuf", "Protobuf")
@@ -15,6 +16,7 @@ _require_library = partial(require, "google.protobuf", "protobuf", "Protobuf")
 
 class Protobuf(Format):
     registry_type = "PROTOBUF"
+    needs_writer = True
 
     def for_tasks(self, schemas: Schemas) -> Schemas:
         _require_library()
@@ -33,9 +35,9 @@ class Protobuf(Format):
         kind = self.arrow_type(column)
         from . import plan
 
-        framing = Framing(Prefix.REQUIRED if context.writer_schemas else Prefix.NONE)
+        prefix = Prefix.REQUIRED if context.writer_schemas else Prefix.NONE
         reader = plan.reader(column.schemas, column.message, f"{column.name}Message", context.writer_schemas)
-        return partial(columns.read, reader, framing, kind)
+        return KernelDecoder(column.name, kind, reader, Framing(prefix, Prefixes(context.wire, names_message=True)))
 
 
 FORMAT = Protobuf()

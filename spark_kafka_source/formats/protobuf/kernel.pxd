@@ -6,6 +6,7 @@ from libc.stdint cimport int64_t
 from ..kernel cimport MAX_DEPTH, Column, Reader
 
 cdef int SIGNED, UNSIGNED, ZIGZAG, BOOLEAN, ENUM, BYTES, TEXT, TIME, MESSAGE, VARINT, EIGHT_BYTES, SIZED, FOUR_BYTES
+cdef int START_GROUP
 cdef int64_t MAX_SECONDS
 
 
@@ -20,17 +21,10 @@ cdef class Field:
 
 
 cdef class ProtobufReader(Reader):
-    cdef object plan_for
+    cdef object plan_for, planned_for
     cdef Field plan
-    cdef int64_t planned_id
-    cdef tuple planned_indexes
 
-    @cython.locals(schema_id=int64_t, indexes=tuple)
     cdef void value(self)
-
-    @cython.locals(count=int64_t, _=int64_t)
-    @cython.final
-    cdef tuple _indexes(self)
 
     @cython.locals(row=int64_t, tag=int64_t, wire=int, field=Field, rival=Field, outer=int64_t)
     @cython.final
@@ -38,7 +32,7 @@ cdef class ProtobufReader(Reader):
 
     @cython.locals(kind=int, outer=int64_t)
     @cython.final
-    cdef void _one(self, Field field)
+    cdef void _one(self, Field field, int64_t tag)
 
     @cython.locals(value=int64_t, big=object)
     @cython.final
@@ -46,7 +40,7 @@ cdef class ProtobufReader(Reader):
 
     @cython.locals(outer=int64_t, seconds=int64_t, nanos=int64_t, tag=int64_t)
     @cython.final
-    cdef bint _time(self, Column column) except -1
+    cdef bint _time(self, Column column, int64_t size) except -1
 
     @cython.locals(row=int64_t, field=Field)
     @cython.final
@@ -58,8 +52,16 @@ cdef class ProtobufReader(Reader):
 
     @cython.locals(outer=int64_t, start=int64_t)
     @cython.final
-    cdef inline int64_t _enter(self) except -1
+    cdef inline int64_t _enter(self, int64_t size) except -1
+
+    @cython.locals(start=int64_t, end=int64_t)
+    @cython.final
+    cdef inline int64_t _size(self, Field field, int64_t tag) except? -1
 
     @cython.locals(wire=int)
     @cython.final
-    cdef void _skip(self, int64_t tag)
+    cdef void _skip(self, int64_t tag, int depth)
+
+    @cython.locals(end=int64_t, tag=int64_t)
+    @cython.final
+    cdef int64_t _skip_group(self, int64_t opening, int depth) except -1

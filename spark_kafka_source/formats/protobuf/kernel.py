@@ -15,6 +15,7 @@ except ImportError:
     from ... import uncompiled as cython
 
 if not cython.compiled:
+    from ..framing.prefixes import Writer
     from ..kernel import MAX_DEPTH, Column, Reader
 
 
@@ -34,7 +35,7 @@ class Kind(IntEnum):
 
 # Compiled, these are C variables.
 SIGNED, UNSIGNED, ZIGZAG, BOOLEAN, ENUM, BYTES, TEXT, TIME, MESSAGE = map(int, Kind)
-VARINT, EIGHT_BYTES, SIZED, FOUR_BYTES = 0, 1, 2, 5
+VARINT, EIGHT_BYTES, SIZED, START_GROUP, FOUR_BYTES = 0, 1, 2, 3, 5
 MAX_SECONDS = 315_576_000_000  # Protobuf's own limit, 10,000 years.
 
 
@@ -42,7 +43,8 @@ class Field:
     def __init__(
         self, kind: Kind, wire: int, column: Column, repeated: bool, problem: str, default: Any, symbols: Any = None
     ) -> None:
-        """`default` stands in when a message lacks the field, and None is null. `symbols` names an enum's numbers."""
+        """`default` stands in when a message lacks the field, and None is null. For a message, anything else is an
+        empty one. `symbols` names an enum's numbers."""
         self.kind = int(kind)
         self.wire = wire
         self.column = column
@@ -58,38 +60,24 @@ class Field:
 
 
 class ProtobufReader(Reader):
-    def __init__(self, root: Column, plan_for: Callable[[int, tuple[int, ...]], Field] | None, plan: Any) -> None:
-        """Framed values need `plan_for`, from a schema's id and a message's indexes. Plain ones need `plan`."""
+    def __init__(self, root: Column, plan_for: Callable[[Writer], Field] | None, plan: Any) -> None:
+        """Framed values need `plan_for`, from a writer to its plan. Plain ones need `plan`."""
         super().__init__(root)
         self.plan_for = plan_for
         self.plan = plan
-        self.planned_id = 0
-        self.planned_indexes: tuple[int, ...] = ()
+        self.planned_for: Writer | None = None
 
     def value(self) -> None:
-        if self.plan_for is not None:
-            schema_id, indexes = self.schema_id, self._indexes()
-            if self.plan is None or schema_id != self.planned_id or indexes != self.planned_indexes:
-                self.plan = self.plan_for(schema_id, indexes)
-                self.planned_id, self.planned_indexes = schema_id, indexes
+        if self.plan_for is not None and self.writer is not self.planned_for:
+            assert self.writer is not None
+            self.plan = self.plan_for(self.writer)
+            self.planned_for = self.writer
         try:
             self._fields(self.plan)
         except Malformed:
             self._forget(self.plan)
             raise
         self._close(self.plan)
-
-    def _indexes(self) -> tuple[int, ...]:
-        """The path to the message within its file. A count of zero stands for the first."""
-        count = self.zigzag()
-        if count == 0:
-            return (0,)
-        if count < 0 or count > MAX_DEPTH:
-            raise Malformed("its message indexes are not valid")
-        indexes = []
-        for _ in range(count):
-            indexes.append(self.zigzag())
-        return tuple(indexes)
 
     def _fields(self, message: Field) -> None:
         row = message.target.count
@@ -98,34 +86,37 @@ class ProtobufReader(Reader):
             wire = tag & 7
             field = message.by_number.get(tag >> 3)
             if field is None:
-                self._skip(tag)
+                self._skip(tag, 0)
             elif wire == field.wire:
                 for rival in field.rivals:
                     self._forget(rival)
                     rival.column.truncate(row)
                 if not field.repeated and field.column.count > row:  # The last one counts.
                     field.column.truncate(row)
-                self._one(field)
-            elif wire == SIZED and field.repeated:
-                outer = self._enter()
+                self._one(field, tag)
+                if wire == START_GROUP:
+                    self.varint()  # Its closing tag.
+            elif wire == SIZED and field.repeated and field.wire != START_GROUP:
+                outer = self._enter(self.varint())
                 while self.at < self.end:
-                    self._one(field)
+                    self._one(field, tag)
                 self.end = outer
             else:
                 raise Malformed(field.problem)
 
-    def _one(self, field: Field) -> None:
+    def _one(self, field: Field, tag: int) -> None:
         kind = field.kind
+        self.check_size()
         if kind in (BYTES, TEXT):
-            self.copy(field.target, self.varint(), kind == TEXT)
+            self.copy(field.target, self._size(field, tag), kind == TEXT)
         elif kind == MESSAGE:
-            outer = self._enter()
+            outer = self._enter(self._size(field, tag))
             field.opened = True
             self._fields(field)
             self.end = outer
             if field.repeated:
                 self._close(field)
-        elif not (self._time(field.target) if kind == TIME else self._number(field)):
+        elif not (self._time(field.target, self._size(field, tag)) if kind == TIME else self._number(field)):
             raise Malformed(field.problem)
 
     def _number(self, field: Field) -> bool:
@@ -139,8 +130,8 @@ class ProtobufReader(Reader):
             return field.target.add_object(big + (2**32 if field.wire == FOUR_BYTES else 2**64))
         return field.target.add_number(value != 0 if field.kind == BOOLEAN else value)
 
-    def _time(self, column: Column) -> bool:
-        outer = self._enter()
+    def _time(self, column: Column, size: int) -> bool:
+        outer = self._enter(size)
         seconds = nanos = 0
         while self.at < self.end:
             tag = self.varint()
@@ -149,7 +140,7 @@ class ProtobufReader(Reader):
             elif tag == 2 << 3:
                 nanos = self.varint()
             else:
-                self._skip(tag)
+                self._skip(tag, 0)
         self.end = outer
         if not (-MAX_SECONDS <= seconds <= MAX_SECONDS and -1_000_000_000 < nanos < 1_000_000_000):
             return False
@@ -166,6 +157,8 @@ class ProtobufReader(Reader):
                 continue
             elif field.default is None:
                 field.column.add_null()
+            elif field.kind == MESSAGE:
+                self._close(field)
             else:
                 field.column.add_object(field.default)
         message.target.close()
@@ -176,18 +169,40 @@ class ProtobufReader(Reader):
         for field in message.children:
             self._forget(field)
 
-    def _enter(self) -> int:
-        """Narrow the bounds to a part that starts with its size. Returns the end to restore."""
+    def _enter(self, size: int) -> int:
+        """Narrow the bounds to a part of that size. Returns the end to restore."""
         outer = self.end
-        start = self.take(self.varint())
+        start = self.take(size)
         self.at, self.end = start, self.at
         return outer
 
-    def _skip(self, tag: int) -> None:
+    def _size(self, field: Field, tag: int) -> int:
+        """Of the text or message that follows. A group does not say, and ends at a tag of its own."""
+        if field.wire != START_GROUP:
+            return self.varint()
+        start = self.at
+        end = self._skip_group(tag, 0)
+        self.at = start
+        return end - start
+
+    def _skip(self, tag: int, depth: int) -> None:
         wire = tag & 7
-        if tag < 8 or wire not in (VARINT, EIGHT_BYTES, SIZED, FOUR_BYTES):
-            raise Malformed("it has a field tag that is not valid, or a group")
+        if tag < 8 or wire not in (VARINT, EIGHT_BYTES, SIZED, START_GROUP, FOUR_BYTES):
+            raise Malformed("it has a field tag that is not valid")
         if wire == VARINT:
             self.varint()
+        elif wire == START_GROUP:
+            self._skip_group(tag, depth)
         else:
             self.take(self.varint() if wire == SIZED else 8 if wire == EIGHT_BYTES else 4)
+
+    def _skip_group(self, opening: int, depth: int) -> int:
+        """Returns where its closing tag starts."""
+        if depth > MAX_DEPTH:
+            raise Malformed(f"it is nested more than {MAX_DEPTH} deep")
+        while True:
+            end = self.at
+            tag = self.varint()
+            if tag == opening + 1:
+                return end
+            self._skip(tag, depth + 1)

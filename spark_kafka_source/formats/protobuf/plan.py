@@ -7,6 +7,8 @@ import pyarrow as pa
 
 from ...errors import RecordError
 from .. import columns
+from ..base import WriterSchemas
+from ..framing.prefixes import SchemaId, Writer
 from ..kernel import Column
 from ..malformed import BadSchema, Malformed
 from ..settings import SchemaText
@@ -20,7 +22,7 @@ def reader(
     texts: Sequence[SchemaText],
     name: str | None,
     name_option: str,
-    writer_schemas: Callable[[int], Sequence[SchemaText]] | None,
+    writer_schemas: WriterSchemas | None,
 ) -> ProtobufReader:
     """Without `writer_schemas`, values are written as the reader's own message."""
     ours = descriptors.load(texts)
@@ -30,18 +32,19 @@ def reader(
         return ProtobufReader(root, None, _plan(ours, wanted, ours, wanted, root))
 
     @cache
-    def plan_or_problem(schema_id: int, indexes: tuple[int, ...]) -> Field | str:
+    def plan_or_problem(writer: Writer) -> Field | str:
+        schema_id, message = writer
         try:
             theirs = _load(schema_id, writer_schemas(schema_id))
-            written = theirs.at(indexes)
+            written = theirs.by_last_name(message) if isinstance(message, str) else theirs.at(message)
             if written.path != wanted.path:
                 return f"it is a {written.name[1:]}, and the reader's message is {wanted.name[1:]} (see {name_option})"
             return _plan(theirs, written, ours, wanted, root)
         except BadSchema as reason:
             return f"its schema {schema_id} cannot be used: {reason}"
 
-    def plan_for(schema_id: int, indexes: tuple[int, ...]) -> Field:
-        found = plan_or_problem(schema_id, indexes)
+    def plan_for(writer: Writer) -> Field:
+        found = plan_or_problem(writer)
         if isinstance(found, str):
             raise Malformed(found)
         return found
@@ -49,9 +52,9 @@ def reader(
     return ProtobufReader(root, plan_for, None)
 
 
-def _load(schema_id: int, texts: Sequence[SchemaText]) -> Catalogue:
+def _load(schema_id: SchemaId, texts: Sequence[SchemaText]) -> Catalogue:
     try:
-        return descriptors.load(texts)
+        return descriptors.load(texts, with_confluents=True)
     except BadSchema as reason:  # The registry took it, so the record is not to blame.
         raise RecordError(
             f"Cannot use the registry's schema {schema_id}: {reason}. Register the files that it imports as references."
@@ -60,8 +63,7 @@ def _load(schema_id: int, texts: Sequence[SchemaText]) -> Catalogue:
 
 def _plan(theirs: Catalogue, written: Type, ours: Catalogue, wanted: Type, root: Column) -> Field:
     def fill(plan: Field, written: Type | None, wanted: Type, column: Column, within: tuple[str, ...]) -> Field:
-        # A writer's message that contains itself is followed as far as the reader's goes.
-        sources = {each.descriptor.number: each for each in schema.members(theirs, written, ())} if written else {}
+        sources = {each.descriptor.number: each for each in schema.members(theirs, written, None)} if written else {}
         targets = schema.members(ours, wanted, within)
         for target, child in zip(targets, column.children, strict=True):
             source = sources.get(target.descriptor.number)
@@ -84,33 +86,40 @@ def _plan(theirs: Catalogue, written: Type, ours: Catalogue, wanted: Type, root:
 
 
 def _field(source: Member, target: Member, column: Column) -> Field:
+    """A change between one value and a list needs nothing here: the kernel goes by the reader's column."""
     name = f"{target.owner.descriptor.name}.{target.descriptor.name}"
-    sized = source.form.wire == target.form.wire == 2
-    if source.repeated != target.repeated or not (_family(source) == _family(target) or (sized and _opaque(target))):
+    kind = _conversion(source, target)
+    if kind is None:
         raise BadSchema(f"its field {target.descriptor.number} has another type than the reader's {name}")
-    symbols = _symbols(source, target) if target.form.kind == Kind.ENUM else None
-    kind = target.form.kind if sized else source.form.kind
+    symbols = _symbols(source, target) if kind == Kind.ENUM else None
     problem = f"its field {name} is out of range, or not encoded as its schema says"
     return Field(kind, source.form.wire, column, target.repeated, problem, target.default, symbols)
 
 
-def _opaque(member: Member) -> bool:
-    return member.form.kind in (Kind.BYTES, Kind.TEXT)
+def _conversion(source: Member, target: Member) -> Kind | None:
+    """How to read the writer's bytes for the reader's column. None if the value would be another."""
+    written, wanted = source.form, target.form
+    if _is_whole_number(written) and _is_whole_number(wanted):
+        if wanted.kind == Kind.ENUM:
+            return Kind.ENUM if written.wire == 0 and written.kind != Kind.ZIGZAG else None
+        return Kind.SIGNED if written.kind == Kind.ENUM else written.kind
+    if wanted.kind == Kind.BYTES:
+        return Kind.BYTES if written.kind in (Kind.BYTES, Kind.TEXT, Kind.TIME, Kind.MESSAGE) else None
+    if wanted.kind == Kind.TEXT:  # A serialized message may well be valid UTF-8, but it is no text.
+        return Kind.TEXT if written.kind in (Kind.BYTES, Kind.TEXT) and not source.descriptor.type_name else None
+    return wanted.kind if (written.kind, written.arrow) == (wanted.kind, wanted.arrow) else None
 
 
-def _family(member: Member) -> object:
-    """Within one, a field may change its type."""
-    kind = member.form.arrow
-    if kind is not None and (pa.types.is_integer(kind) or pa.types.is_decimal(kind)):
-        return "integer"
-    return "message" if member.type and member.form.kind in (Kind.MESSAGE, Kind.BYTES) else (member.form.kind, kind)
+def _is_whole_number(form: schema.Form) -> bool:
+    if form.kind == Kind.SIGNED:
+        return not pa.types.is_floating(form.arrow)
+    return form.kind in (Kind.UNSIGNED, Kind.ZIGZAG, Kind.BOOLEAN, Kind.ENUM)
 
 
 def _symbols(source: Member, target: Member) -> Callable[[int], bytes]:
     """The reader's names, and the writer's for numbers that came later."""
-    assert source.type
     assert target.type
-    values = [*target.type.descriptor.value, *source.type.descriptor.value]
+    values = [*target.type.descriptor.value, *(source.type.descriptor.value if source.type else ())]
     names = {value.number: str(value.name).encode() for value in reversed(values)}
     unknown = f"UNKNOWN_ENUM_VALUE_{target.type.descriptor.name}_"
     return lambda number: names.get(number) or f"{unknown}{number}".encode()

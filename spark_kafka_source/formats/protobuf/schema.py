@@ -8,7 +8,6 @@ import pyarrow as pa
 from google.protobuf.descriptor_pb2 import FeatureSet, FieldDescriptorProto
 
 from .. import types
-from ..malformed import BadSchema
 from .descriptors import Catalogue, Type
 from .kernel import Kind
 
@@ -19,6 +18,7 @@ class Form(NamedTuple):
     arrow: pa.DataType | None  # None for a message.
 
 
+_SIZED, _GROUP = 2, 3
 _UINT64 = pa.decimal128(20, 0)
 _SCALARS = {
     "int32": Form(Kind.SIGNED, 0, pa.int32()),
@@ -63,6 +63,8 @@ class Member(NamedTuple):
         presence = field.options.features.field_presence or file.options.features.field_presence
         implicit = (file.syntax == "proto3" or presence == FeatureSet.IMPLICIT) and self.oneof is None
         is_message = field.type_name and self.form.kind != Kind.ENUM
+        if is_message and self.owner.descriptor.options.map_entry:
+            return b"" if kind == pa.binary() else 0  # An entry always has a value.
         if is_message or not (implicit or self.owner.descriptor.options.map_entry or field.HasField("default_value")):
             return None
         text: str = field.default_value
@@ -75,27 +77,40 @@ class Member(NamedTuple):
         return int(text == "true") if kind == pa.bool_() else int(text or "0", 0)
 
 
-def members(catalogue: Catalogue, message: Type, within: tuple[str, ...]) -> list[Member]:
-    """`within` names the messages around this one. One inside itself stays bytes, as an unknown one does."""
+def members(catalogue: Catalogue, message: Type, within: tuple[str, ...] | None) -> list[Member]:
+    """`within` names the messages around a reader's one. One inside itself stays bytes, as an unknown one does.
+
+    For a writer's it is None, and every message is one: the reader's type says how far it is followed.
+    """
     found = []
     for field in message.descriptor.field:
         named = catalogue.find(field.type_name, message.name) if field.type_name else None
-        if field.type == FieldDescriptorProto.TYPE_GROUP:
-            raise BadSchema(f"its field {field.name} is a group, which zkafka does not read")
         if not field.type_name:
             form = _SCALARS[FieldDescriptorProto.Type.Name(field.type).removeprefix("TYPE_").lower()]
         elif named and named.name in _TIMES:
             form = Form(Kind.TIME, 2, _TIMES[named.name])
         elif named and hasattr(named.descriptor, "value"):
             form = Form(Kind.ENUM, 0, pa.string())
-        elif named and not named.descriptor.field:
-            continue  # As from_protobuf does. Parquet cannot hold an empty struct.
-        elif named and named.name not in (*within, message.name):
+        elif named and within is not None and not named.descriptor.field:
+            if not message.descriptor.options.map_entry:
+                continue  # As from_protobuf does. Parquet cannot hold an empty struct.
+            form = _SCALARS["bytes"]  # A map's keys are worth having all the same.
+        elif named and (within is None or named.name not in (*within, message.name)):
             form = Form(Kind.MESSAGE, 2, None)
         else:
             form = _SCALARS["int32" if field.type == FieldDescriptorProto.TYPE_ENUM else "bytes"]
+        if form.wire == _SIZED and _is_group(field, named, message):
+            form = form._replace(wire=_GROUP)
         found.append(Member(field, form, named, message))
     return found
+
+
+def _is_group(field: Any, named: Type | None, owner: Type) -> bool:
+    """Editions have no groups, but can encode any message as one, except in a map."""
+    in_map = owner.descriptor.options.map_entry or (named and named.descriptor.options.map_entry)
+    encoding = field.options.features.message_encoding or owner.file.options.features.message_encoding
+    delimited = field.type_name and encoding == FeatureSet.DELIMITED and not in_map
+    return bool(delimited or field.type == FieldDescriptorProto.TYPE_GROUP)
 
 
 def arrow_type(catalogue: Catalogue, top: Type) -> pa.DataType:

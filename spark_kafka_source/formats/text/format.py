@@ -1,6 +1,8 @@
+from collections.abc import Iterator
+
 import pyarrow as pa
 
-from ..base import Context, Decoder, Format
+from ..base import Context, Decoded, Decoder, Format
 from ..settings import TypedColumn
 
 
@@ -11,20 +13,30 @@ class Text(Format):
         return pa.string()
 
     def decoder(self, column: TypedColumn, context: Context) -> Decoder:
-        return _decode
+        return _Utf8(column.name)
 
 
-def _decode(values: pa.Array) -> tuple[pa.Array, dict[int, str]]:
-    try:
-        return values.cast(pa.string()), {}
-    except pa.ArrowInvalid:
-        texts, problems = values.to_pylist(), {}
+class _Utf8(Decoder):
+    def __init__(self, name: str) -> None:
+        self._name = name
+
+    def decode(self, records: pa.RecordBatch) -> Iterator[Decoded]:
+        values = records[self._name]
+        try:
+            decoded = Decoded(values.cast(pa.string()), {})
+        except pa.ArrowInvalid:
+            decoded = _one_by_one(values)
+        yield decoded
+
+
+def _one_by_one(values: pa.Array) -> Decoded:
+    texts, problems = values.to_pylist(), {}
     for row, value in enumerate(texts):
         try:
             texts[row] = value and value.decode()
         except UnicodeDecodeError as error:
             texts[row], problems[row] = None, f"it is not UTF-8 at byte {error.start}"
-    return pa.array(texts, pa.string()), problems
+    return Decoded(pa.array(texts, pa.string()), problems)
 
 
 FORMAT = Text()

@@ -6,6 +6,7 @@ from kafka.net.sasl import get_sasl_mechanism
 
 from ...errors import AuthenticationError
 from ...retry import Deadline, in_time
+from .. import tokens
 from ..settings import AwsIam, Kerberos, Mechanism, OAuth, Password, Sasl
 from . import kerberos, msk, oauth
 
@@ -43,7 +44,7 @@ def refused(sasl: Sasl, peer: str, reason: str) -> AuthenticationError:
         case Password():
             advice = "Check the user name and the password"
         case OAuth():
-            oauth.forget(sasl)
+            tokens.forget(sasl)
             advice = "Check the token's scope and audience, and the extensions that the broker expects"
         case Kerberos():
             advice = "Check the principal and kafka.sasl.kerberos.service.name"

@@ -1,0 +1,72 @@
+"""Confluent's API, which other registries offer too.
+
+A subject such as `:.prod:orders-value` lies in a context, and each context numbers its schemas by itself.
+"""
+
+import re
+from typing import NamedTuple
+from urllib.parse import quote, urlencode
+from uuid import UUID
+
+from ...security.http import Reply
+from ..framing.prefixes import SchemaId
+from ..malformed import BadSchema
+from ..settings import RegistrySettings, Schemas
+from . import requests
+from .references import gather
+
+
+class _Place(NamedTuple):
+    path: str
+    context: str  # For references that name none.
+    deleted: bool = True  # Old records go on using a schema after its soft deletion.
+
+
+class Registry:
+    """Raises BadSchema for what the registry does not have, and ClusterError when it cannot be asked."""
+
+    def __init__(self, settings: RegistrySettings, schema_type: str, context: str, patience: float) -> None:
+        """Every schema must be of `schema_type`. `patience` is the seconds that one may take."""
+        self._settings = settings
+        self._schema_type = schema_type
+        self._context = context
+        self._patience = patience
+
+    def by_id(self, schema_id: SchemaId) -> Schemas:
+        if isinstance(schema_id, UUID):
+            return gather(_Place(f"/schemas/guids/{schema_id}", self._context), self._fetch)
+        if schema_id <= 0:
+            raise BadSchema("the registry does not have it")
+        return gather(_Place(f"/schemas/ids/{schema_id}", self._context), self._fetch)
+
+    def by_subject(self, subject: str, version: int | None) -> Schemas:
+        place = _version(subject, version or "latest", self._context)
+        return gather(place._replace(deleted=version is not None), self._fetch)
+
+    def _fetch(self, place: _Place) -> tuple[str, list[tuple[str, _Place]]]:
+        query = {
+            "format": self._schema_type == "PROTOBUF" and "serialized",
+            "subject": place.path.startswith("/schemas/ids/") and place.context,
+            "deleted": place.deleted and "true",
+        }
+        get = requests.get if place.path.endswith("/latest") else requests.get_once
+        path = f"{place.path}?{urlencode({name: value for name, value in query.items() if value})}".rstrip("?")
+        reply = get(self._settings, path, _has_schema, self._patience).members
+        if (kind := reply.get("schemaType") or "AVRO") != self._schema_type:
+            raise BadSchema(f"it is a {kind} schema, and not {self._schema_type}")
+        references = reply.get("references") or ()
+        return reply["schema"], [(r["name"], _version(r["subject"], r["version"], place.context)) for r in references]
+
+
+def context_of(subject: str) -> str:
+    """Such as `:.prod:`. Empty if it names none."""
+    return found[0] if (found := re.match(r":\.[^:]*:", subject)) else ""
+
+
+def _version(subject: str, version: object, context: str) -> _Place:
+    qualified = subject if context_of(subject) else context + subject
+    return _Place(f"/subjects/{quote(qualified, safe='')}/versions/{version}", context_of(qualified))
+
+
+def _has_schema(reply: Reply) -> bool:
+    return isinstance(reply.members.get("schema"), str)

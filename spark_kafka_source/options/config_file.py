@@ -1,0 +1,102 @@
+"""A `configFile`'s settings as options.
+
+The file is often another program's, so a name that we do not know is only warned of. The exception is a slip in a
+setting that decides which rows are read or who logs in.
+"""
+
+import re
+from collections.abc import Mapping
+from pathlib import Path
+
+from .. import logger
+from ..errors import OptionError
+from ..model import listing
+from . import properties
+from .raw import RawOptions
+from .spelling import KNOWN, check_allowed, near_miss
+from .table import FOR_OTHER_CLIENTS, HARMLESS, OPTIONS
+
+# Each name that a file may use, with the prefix kafka., and its option.
+# Confluent's clients keep the registry's in the same file, and may leave out their prefix for a login.
+_NAMES = {spelled: name for spelled, name in KNOWN.items() if spelled.startswith("kafka.")} | {
+    f"kafka.{prefix}{spelled.partition('.')[2]}": name
+    for spelled, name in KNOWN.items()
+    if name.startswith("schemaRegistry.")
+    for prefix in ("schema.registry.", *([""] if ".auth." in name else []))
+}
+_DECISIVE = ("kafka.isolation.level", "kafka.security.protocol", "kafka.ssl.", "kafka.sasl.", "schemaRegistry.")
+_JAAS = {"kafka.sasl.jaas.config"}
+_KEY = {"kafka.ssl.keystore.key", "kafka.ssl.key.location"}
+_CHAIN = {"kafka.ssl.keystore.certificate.chain", "kafka.ssl.certificate.location"}
+# Ways to say one thing. An option that uses one way outranks the file's use of another.
+_FORMS = [
+    (_JAAS, {"kafka.sasl.username", "kafka.sasl.password"}),
+    (_JAAS, {f"kafka.sasl.oauthbearer.client.credentials.client.{part}" for part in ("id", "secret")}),
+    ({"kafka.ssl.truststore.location"}, {"kafka.ssl.truststore.certificates"}),
+    ({"kafka.ssl.keystore.location"}, _KEY | _CHAIN),
+    (_KEY, _KEY),
+    (_CHAIN, _CHAIN),
+]
+_REGISTRY_LOGINS = {"schemaRegistry.basic.auth.user.info", "schemaRegistry.bearer.auth.token"}
+_REGISTRY_SOURCES = {f"schemaRegistry.{kind}.auth.credentials.source" for kind in ("basic", "bearer")}
+_PLACEHOLDER = re.compile(r"\$\{[\w.-]+:[^}]*\}")
+# What stands left of the separator on a broken line may be a password. Only a setting's name has this form.
+_SHOWABLE = re.compile(r"kafka(\.[a-z]+){2,}")
+
+
+def options_in(direct: Mapping[str, str]) -> dict[str, str]:
+    """Those that the `direct` options leave open."""
+    path = RawOptions(direct)["configFile"]
+    if path is None:
+        return {}
+    written = properties.load(path).items()
+    entries = {"kafka." + name.strip().lower().removeprefix("kafka."): value.strip() for name, value in written}
+    outranked = {*direct, *_outranked(direct)}
+    found, unknown = {}, {}
+    for lower, value in entries.items():
+        name = _NAMES.get(lower)
+        if name in outranked:
+            continue
+        if name is None or lower in FOR_OTHER_CLIENTS:
+            unknown[lower] = value
+        elif "\ufffd" in value:
+            raise OptionError(f"The value for {name} in {path} is not UTF-8. Save the file as UTF-8, or use \\uXXXX.")
+        elif "kafka.config.providers" in entries and _PLACEHOLDER.search(value):
+            raise OptionError(f"The value for {name} in {path} comes from a config provider. Give it as an option.")
+        else:
+            found[name] = value
+    settled = {*outranked, *found}
+    if not direct.keys() & {"keyFormat", "valueFormat"}:
+        settled |= {name for name in OPTIONS if name.startswith("schemaRegistry.")}
+    # A line without a value may be a name and a password that lack their separator.
+    if ignored := [_ignored(path, lower, value, settled) for lower, value in unknown.items() if value]:
+        logger.configure(RawOptions(direct)["logLevel"])
+        shown = listing(dict.fromkeys(ignored), most=50)
+        logger.log.warning("Ignoring settings in %s that zkafka does not use: %s", path, shown)
+    return found
+
+
+def _outranked(direct: Mapping[str, str]) -> set[str]:
+    rivals = [*_FORMS, *(forms[::-1] for forms in _FORMS), (_REGISTRY_LOGINS, _REGISTRY_SOURCES)]
+    # A JAAS string has other settings too, and yields to both other forms anyway.
+    return {name for form, other in rivals if direct.keys() & form for name in other} - _JAAS
+
+
+def _ignored(path: Path, lower: str, value: str, settled: set[str]) -> str:
+    """Its name for the warning. Raises if ignoring it is not safe. `settled` are options that it could not change."""
+    short = lower.removeprefix("kafka.")
+    if option := KNOWN.get(short):
+        return f"{option} (give it as an option)"
+    # Such as producer.security.protocol, which is spelled right, but for another client.
+    anothers = any(short.endswith(name.removeprefix("kafka")) for name in _NAMES)
+    spelled = None if anothers or lower in {*HARMLESS, *FOR_OTHER_CLIENTS} else near_miss(lower, _NAMES)
+    meant = spelled and _NAMES[spelled]
+    if _SHOWABLE.fullmatch(lower) and lower not in HARMLESS and re.match(r"(ssl|sasl|security)\.", short):
+        check_allowed(lower, meant)
+    if not (spelled and meant):
+        return short if _SHOWABLE.fullmatch(lower) else "some whose names are not shown"
+    hint = spelled.removeprefix("kafka.")
+    changes_something = meant not in settled and value.lower() != (OPTIONS[meant].default or "").lower()
+    if meant.startswith(_DECISIVE) and changes_something:
+        raise OptionError(f"Unknown setting '{short}' in {path}. Did you mean {hint}? Correct or remove it.")
+    return f"{short} (did you mean {hint}?)"
