@@ -1,6 +1,8 @@
-"""Files that options name. They are read on the driver's host, which may not be the user's."""
+"""Files on the driver's host, which may not be the user's: those that options name, and our own."""
 
+import hashlib
 import os
+import tempfile
 from pathlib import Path
 
 from .errors import OptionError
@@ -22,3 +24,9 @@ def read(option: str, path: Path) -> bytes:
     if len(content) > _MAX_BYTES:
         raise OptionError(f"The {option} at {path} is larger than {_MAX_BYTES >> 20} MiB. Is it the right file?")
     return content
+
+
+def scratch(kind: str, key: str) -> Path:
+    """A temporary path that this user's other processes find by the same key."""
+    digest = hashlib.sha256(f"{os.path.expanduser('~')}\0{key}".encode()).hexdigest()[:32]  # noqa: PTH111
+    return Path(tempfile.gettempdir(), f"zkafka-{kind}-{digest}")

@@ -20,7 +20,7 @@ class Cause(Enum):
 
 _EXPLANATIONS = {
     Cause.REMOVED: "were removed by retention or deleted before they were read",
-    Cause.TRUNCATED: "are past the end of the log, which was truncated or never reached them",
+    Cause.TRUNCATED: "are past the end of the log, or of what an unclean election or a restore has left of it",
     Cause.RECREATED: "belong to a topic that was deleted and re-created (its id has changed)",
     Cause.GONE: "belong to a partition that was deleted or is no longer subscribed to",
 }

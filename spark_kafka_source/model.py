@@ -44,11 +44,26 @@ class TopicPartition(NamedTuple):
         return f"{self.topic}-{self.partition}"
 
 
+class Mark(NamedTuple):
+    """Which history of a log an offset belongs to. Each new leader of a partition begins an epoch."""
+
+    epoch: int  # The leader's, when the offset was planned.
+    since: int  # Where that epoch began. It may lie beyond the offset.
+
+
+class EpochEnd(NamedTuple):
+    """A leader's answer about an epoch: the latest that it has up to that one, and where the next begins."""
+
+    epoch: int
+    offset: int
+
+
 class Position(NamedTuple):
     """An offset, with the id of the topic in which it has its meaning."""
 
     topic_id: str | None
     offset: int
+    mark: Mark | None = None
 
 
 class OffsetRange(NamedTuple):
@@ -58,6 +73,7 @@ class OffsetRange(NamedTuple):
     start: int
     end: int
     topic_id: str | None = None
+    mark: Mark | None = None
 
     @property
     def size(self) -> int:

@@ -15,6 +15,8 @@ T = TypeVar("T")
 
 # A blocked call returns this often, to see whether its deadline was cancelled.
 WAKE_SECONDS = 0.1
+# Time in which a broker throttled us, or a reply was arriving, is excused up to this many times a deadline's length.
+_MOST_EXCUSED = 10
 
 
 class Transient(Exception):
@@ -36,7 +38,9 @@ class Deadline:
     def __init__(self, seconds: float, cancelled: threading.Event | None = None) -> None:
         self.seconds = seconds
         self._at = time.monotonic() + seconds
+        self._last_at = self._at + _MOST_EXCUSED * seconds
         self._cancelled = cancelled or threading.Event()
+        self._outer: Deadline | None = None
 
     def remaining(self) -> float:
         if self._cancelled.is_set():
@@ -44,7 +48,20 @@ class Deadline:
         return max(0.0, self._at - time.monotonic())
 
     def within(self, seconds: float) -> "Deadline":
-        return Deadline(min(seconds, self.remaining()), self._cancelled)
+        inner = Deadline(min(seconds, self.remaining()), self._cancelled)
+        inner._outer = self
+        return inner
+
+    def excuse(self, seconds: float) -> None:
+        """That time was no failure, and counts against neither this deadline nor those that it lies within."""
+        self._at = min(self._at + seconds, self._last_at)
+        if self._outer:
+            self._outer.excuse(seconds)
+
+    def sit_out(self, seconds: float) -> None:
+        """A pause that a broker has asked for."""
+        self.excuse(seconds)
+        self.pause(seconds)
 
     def pause(self, seconds: float) -> None:
         if self._cancelled.wait(min(seconds, self.remaining())):

@@ -8,6 +8,7 @@ from hypothesis import settings
 from spark_kafka_source import logger
 from spark_kafka_source.testing import LocalKafka
 
+from .support.elections import QUICK_FAILOVER
 from .support.engine import Engine
 from .support.proxy import Proxy
 from .support.secured import SecuredKafka, free_ports
@@ -38,6 +39,16 @@ def pytest_collection_modifyitems(items):
 def kafka():
     properties = {"log.cleaner.backoff.ms": 100, "message.max.bytes": 20 << 20, "group.min.session.timeout.ms": 500}
     with LocalKafka(properties=properties, **KAFKA_VERSION) as cluster:
+        yield cluster
+
+
+@pytest.fixture(scope="session")
+def trio():
+    def properties(broker):
+        selector = "org.apache.kafka.common.replica.RackAwareReplicaSelector"
+        return QUICK_FAILOVER | {"broker.rack": f"rack-{broker.id}", "replica.selector.class": selector}
+
+    with LocalKafka(3, properties, **KAFKA_VERSION) as cluster:
         yield cluster
 
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from ..errors import CheckpointError
-from ..model import Position, TopicPartition, by_topic, listing
+from ..model import Mark, Position, TopicPartition, by_topic, listing
 
 Json = dict[str, dict[str, int]]
 
@@ -16,6 +16,9 @@ _INITIAL = "@initial"
 _MEMBER = "@member"
 _ID = re.compile(r"@id:([^:]+):([\w-]{22})", re.ASCII)
 _FROM = re.compile(r"@from:([^:]+):([0-9]+):([0-9]+)")
+_MARK = r"([0-9]+)=([0-9]+)/([0-9]+)"
+_EPOCHS = re.compile(rf"@epochs:([^:]+):({_MARK}(?:,{_MARK})*)")
+_MARKS_IN_A_NOTE = 200  # The built-in connector fails on a very long key.
 
 
 @dataclass(frozen=True)
@@ -45,11 +48,13 @@ class Checkpoint:
     origins: Mapping[TopicPartition, int] = field(default_factory=dict)
     member: bool = False  # It holds only the partitions that a group's member owned.
     phase: Phase | None = None
+    marks: Mapping[TopicPartition, Mark] = field(default_factory=dict)
 
     @classmethod
     def of(cls, positions: Mapping[TopicPartition, Position]) -> "Checkpoint":
         ids = {tp.topic: position.topic_id for tp, position in positions.items() if position.topic_id}
-        return cls({tp: position.offset for tp, position in positions.items()}, ids)
+        marks = {tp: position.mark for tp, position in positions.items() if position.mark}
+        return cls({tp: position.offset for tp, position in positions.items()}, ids, marks=marks)
 
     @property
     def epoch(self) -> int | None:
@@ -60,7 +65,7 @@ class Checkpoint:
         return listing(f"{tp}@{offset}" for tp, offset in self.positions.items())
 
     def with_ids(self) -> dict[TopicPartition, Position]:
-        return {tp: Position(self.ids.get(tp.topic), offset) for tp, offset in self.positions.items()}
+        return {tp: Position(self.ids.get(tp.topic), at, self.marks.get(tp)) for tp, at in self.positions.items()}
 
 
 def initial_json() -> Json:
@@ -73,6 +78,10 @@ def to_json(checkpoint: Checkpoint, notes: Iterable[str] = ()) -> Json:
     topics = by_topic(dict(sorted(checkpoint.positions.items())))
     keys = [f"@id:{topic}:{topic_id}" for topic, topic_id in sorted(checkpoint.ids.items())]
     keys += [f"@from:{tp.topic}:{tp.partition}:{offset}" for tp, offset in sorted(checkpoint.origins.items())]
+    for topic, own in by_topic(dict(sorted(checkpoint.marks.items()))).items():
+        marks = [f"{number}={epoch}/{since}" for number, (epoch, since) in own.items()]
+        for first in range(0, len(marks), _MARKS_IN_A_NOTE):
+            keys.append(f"@epochs:{topic}:{','.join(marks[first : first + _MARKS_IN_A_NOTE])}")
     keys += [_MEMBER] if checkpoint.member else []
     keys += [] if checkpoint.phase is None else [f"@live:{checkpoint.epoch}" if checkpoint.epoch else _STANDBY]
     json = {topic: {str(number): offset for number, offset in own.items()} for topic, own in topics.items()}
@@ -80,7 +89,7 @@ def to_json(checkpoint: Checkpoint, notes: Iterable[str] = ()) -> Json:
 
 
 def from_json(json: object) -> Checkpoint:
-    positions, ids, origins = {}, {}, {}
+    positions, ids, origins, marks = {}, {}, {}, {}
     phase = None
     members: dict[str, Any] = json if isinstance(json, dict) else {str(json): None}
     for key, value in members.items():
@@ -90,6 +99,9 @@ def from_json(json: object) -> Checkpoint:
             ids[match[1]] = match[2]
         elif match := _FROM.fullmatch(key):
             origins[TopicPartition(match[1], int(match[2]))] = int(match[3])
+        elif match := _EPOCHS.fullmatch(key):
+            for number, epoch, since in re.findall(_MARK, match[2]):
+                marks[TopicPartition(match[1], int(number))] = Mark(int(epoch), int(since))
         elif (match := _LIVE.fullmatch(key)) or key == _STANDBY:
             phase = Phase(int(match[1])) if match else STANDBY
         elif key != _MEMBER:
@@ -97,7 +109,7 @@ def from_json(json: object) -> Checkpoint:
                 f"The checkpoint's offsets hold '{key[:100]}', which this version of zkafka cannot read. If a "
                 "later zkafka wrote them, upgrade. If another kind of source did, use a new checkpointLocation."
             )
-    return Checkpoint(positions, ids, origins, _MEMBER in members, phase)
+    return Checkpoint(positions, ids, origins, _MEMBER in members, phase, marks)
 
 
 def start_from_json(json: object) -> Checkpoint | None:

@@ -1,22 +1,26 @@
 """Connections to a cluster's brokers, and what they say about its topics. For one thread at a time."""
 
 import base64
+import time
 import uuid
+from collections import defaultdict
 from collections.abc import Callable, Collection, Iterator, Mapping
 from typing import Any, NamedTuple, TypeVar
 
-from kafka import errors
 from kafka.protocol.metadata import MetadataRequest
 
 from ..model import Address, TopicPartition, listing
 from ..options.connection import ConnectionSettings
 from ..retry import Deadline, Transient, retry
 from . import codes
-from .connection import Connection, ReplyBuffer
+from .allowance import Allowance
+from .codes import Code
+from .connection import Connection, ReplyBuffer, Transfer
 
 T = TypeVar("T")
 
-_NO_SUCH_TOPIC = (errors.UnknownTopicOrPartitionError.errno, errors.InvalidTopicError.errno)
+_NO_SUCH_TOPIC = (Code.UNKNOWN_TOPIC_OR_PARTITION, Code.INVALID_TOPIC_EXCEPTION)
+_TRUSTED_EPOCHS = 9  # Brokers with only an older Metadata may give stale epochs during a reassignment (KAFKA-9212).
 _ADVERTISED = (
     "The bootstrap address works, but the cluster sends its clients on to this one. If that broker is up, correct its "
     "advertised.listeners, or make the address reachable from Spark's driver and executors."
@@ -25,7 +29,7 @@ _ADVERTISED = (
 
 class Leader(NamedTuple):
     node: int  # -1 while there is none.
-    epoch: int
+    epoch: int  # -1 if it is not known.
 
 
 class Topic(NamedTuple):
@@ -56,6 +60,7 @@ class Cluster:
         self.settings = settings
         self.topics: dict[str, Topic] = {}
         self.brokers: dict[int, Address] = {}
+        self.allowances: defaultdict[int, Allowance] = defaultdict(Allowance)  # By broker.
         self._connections: dict[Address, Connection] = {}
         self._reached: set[Address] = set()
         self._buffer = ReplyBuffer()
@@ -130,24 +135,47 @@ class Cluster:
             self._connections[address] = connection
         return connection
 
-    def describe(self, names: Collection[str] | None, deadline: Deadline) -> dict[str, Topic]:
-        """These topics, or all, as they are now. Missing ones are left out, and Kafka's own unless named."""
+    def throttled_for(self, node: int) -> float:
+        """The seconds until that broker takes our next request."""
+        connection = self._connections.get(self.brokers[node]) if node in self.brokers else None
+        return max(0.0, connection.throttled_until - time.monotonic()) if connection else 0.0
+
+    def last_transfer(self, node: int) -> Transfer:
+        connection = self._connections.get(self.brokers[node]) if node in self.brokers else None
+        return connection.transfer if connection else Transfer()
+
+    def describe(
+        self, names: Collection[str] | None, deadline: Deadline, matters: Callable[[str], bool] = lambda name: True
+    ) -> dict[str, Topic]:
+        """These topics, or all, as they are now. Missing ones are left out, and Kafka's own unless named.
+
+        So is one that the broker has trouble with, unless it `matters`.
+        """
         wanted = None if names is None else [MetadataRequest.MetadataRequestTopic(name=name) for name in names]
         # Before version 4, asking for a topic could create it.
         request = MetadataRequest(topics=wanted, allow_auto_topic_creation=False, min_version=4)
         reply = self.ask_any(request, deadline)
+        if (
+            reply.error_code == Code.REBOOTSTRAP_REQUIRED
+        ):  # The brokers that we know of may be another cluster's by now.
+            self.close()
+            self.brokers, self.topics = {}, {}
         codes.check(reply.error_code, "the cluster's metadata")
         if not reply.brokers:
             raise Transient("the broker knows of no live broker")
         self.brokers = {broker.node_id: Address(broker.host, broker.port) for broker in reply.brokers}
-        found = {}
+        found, trusted = {}, request.API_VERSION >= _TRUSTED_EPOCHS
         for topic in reply.topics:
-            if topic.error_code not in _NO_SUCH_TOPIC and not (topic.is_internal and names is None):
-                codes.check(topic.error_code, f"topic '{topic.name}'")
-                leaders = {p.partition_index: Leader(p.leader_id, p.leader_epoch) for p in topic.partitions}
-                if not leaders:
-                    raise Transient(f"the broker lists no partitions for topic '{topic.name}'")
+            if topic.error_code in _NO_SUCH_TOPIC or (topic.is_internal and names is None):
+                continue
+            if topic.partitions and not topic.error_code:
+                leaders = {
+                    p.partition_index: Leader(p.leader_id, p.leader_epoch if trusted else -1) for p in topic.partitions
+                }
                 found[topic.name] = Topic(_id_from_uuid(topic.topic_id), leaders)
+            elif matters(topic.name):
+                codes.check(topic.error_code, f"topic '{topic.name}'")
+                raise Transient(f"the broker lists no partitions for topic '{topic.name}'")
         for name in list(self.topics if names is None else names):
             self.topics.pop(name, None)
         self.topics.update(found)

@@ -8,7 +8,7 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 from kafka.errors import IncompatibleBrokerVersion
 from kafka.protocol.api_header import ResponseClassRegistry
@@ -22,7 +22,7 @@ from ..retry import WAKE_SECONDS, Deadline, Transient, why_unreachable
 from ..security import tls
 from ..security.settings import TlsSettings
 from . import codes
-from .dial import dial
+from .dial import dial, keep_alive
 
 # The first reply is small. A larger size is the start of another protocol's answer.
 _MAX_GREETING_BYTES = 1 << 20
@@ -31,6 +31,17 @@ _RENEW_AFTER = 0.8
 _TLS_RECORD_STARTS = (b"\x15\x03", b"\x16\x03")
 
 Meanwhile = Callable[[], None] | None
+
+
+class Unsupported(ClusterError):
+    """The broker has no version of a request that we can send."""
+
+
+class Transfer(NamedTuple):
+    """What arrived of a reply, and in how long from its first byte."""
+
+    size: int = 0
+    seconds: float = 0.0
 
 
 class ReplyBuffer:
@@ -65,7 +76,9 @@ class Connection:
         self._correlation = 0
         self._awaited: Any = None
         self._versions: Any = None
-        self._throttled_until = 0.0
+        self.throttled_until = 0.0
+        self.transfer = Transfer()  # Of the last reply, also if that broke off.
+        self._used_at = time.monotonic()
         self._renew_at = math.inf
         self._if_closed = ""  # What it suggests if the broker hangs up now.
         deadline = deadline.within(settings.connect_timeout)
@@ -76,6 +89,7 @@ class Connection:
         with self._closing_on_failure():
             passed("accepts connections")
             self._socket.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+            keep_alive(self._socket)
             if settings.receive_buffer:
                 self._socket.setsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF, settings.receive_buffer)
             if settings.tls:
@@ -94,8 +108,9 @@ class Connection:
 
     @property
     def ready(self) -> bool:
-        """Open, with no reply outstanding."""
-        return self._socket.fileno() >= 0 and self._awaited is None
+        """Open, with no reply outstanding, and not idle for so long that the network may have forgotten it."""
+        fresh = self._settings.max_idle is None or time.monotonic() - self._used_at <= self._settings.max_idle
+        return self._socket.fileno() >= 0 and self._awaited is None and fresh
 
     def close(self) -> None:
         self._socket.close()
@@ -107,7 +122,8 @@ class Connection:
         return self.receive(deadline, meanwhile)
 
     def send(self, request: Any, deadline: Deadline) -> None:
-        deadline.pause(max(0.0, self._throttled_until - time.monotonic()))
+        deadline.sit_out(max(0.0, self.throttled_until - time.monotonic()))
+        self.transfer = Transfer()
         with self._closing_on_failure():
             if time.monotonic() >= self._renew_at:
                 self._authenticate(deadline, again=True)
@@ -119,15 +135,16 @@ class Connection:
             self._socket.sendall(request.encode(header=True, framed=True))
 
     def receive(self, deadline: Deadline, meanwhile: Meanwhile = None) -> Any:
-        if meanwhile is None:
-            deadline = deadline.within(self._settings.request_timeout)
         with self._closing_on_failure():
+            deadline.remaining()  # It raises if nobody wants the reply any more.
             self._socket.settimeout(WAKE_SECONDS)
-            size = self._checked_size(bytes(self._read(4, deadline, meanwhile)))
-            reply = self._decode(self._read(size, deadline))
+            silence = math.inf if meanwhile else self._settings.request_timeout
+            size = self._checked_size(bytes(self._read(4, deadline, silence, meanwhile)))
+            reply = self._decode(self._read(size, deadline, self._settings.request_timeout))
         self._awaited = None
         self._if_closed = ""
-        self._throttled_until = time.monotonic() + getattr(reply, "throttle_time_ms", 0) / 1000
+        self._used_at = time.monotonic()
+        self.throttled_until = self._used_at + getattr(reply, "throttle_time_ms", 0) / 1000
         return reply
 
     def _encrypt(self, settings: TlsSettings, deadline: Deadline) -> str | None:
@@ -154,7 +171,7 @@ class Connection:
         try:
             return int(self._versions.api_version(request))
         except IncompatibleBrokerVersion as error:
-            raise ClusterError(
+            raise Unsupported(
                 f"Cannot read from {self._label}. Is that a controller's port? zkafka needs a broker's, "
                 f"of Kafka 0.11 or later. {error}"
             ) from None
@@ -175,24 +192,32 @@ class Connection:
             )
         return size
 
-    def _read(self, size: int, deadline: Deadline, meanwhile: Meanwhile = None) -> memoryview:
-        view = self._buffer.take(size)
-        filled = 0
-        while filled < size:
-            expired = not deadline.remaining()
-            try:
-                count = self._socket.recv_into(view[filled:])
-            except TimeoutError:
-                if expired:
-                    raise
-                if meanwhile:
-                    meanwhile()
-                continue
-            if count == 0:
-                raise ConnectionResetError
-            filled += count
-            if expired and filled < size:
-                raise TimeoutError
+    def _read(self, size: int, deadline: Deadline, silence: float, meanwhile: Meanwhile = None) -> memoryview:
+        """Arriving bytes are progress: the request timeout is for a `silence`, and not for the whole of a reply."""
+        view, filled = self._buffer.take(size), 0
+        began_at = heard_at = checked_at = time.monotonic()
+        try:
+            while filled < size:
+                try:
+                    count = self._socket.recv_into(view[filled:])
+                except TimeoutError:
+                    if not deadline.remaining() or time.monotonic() - heard_at >= silence:
+                        raise
+                    if meanwhile:
+                        meanwhile()
+                    continue
+                if count == 0:
+                    raise ConnectionResetError
+                if not filled:
+                    began_at = checked_at = time.monotonic()
+                filled, heard_at = filled + count, time.monotonic()
+                if heard_at - checked_at >= WAKE_SECONDS:  # This loop shares the interpreter with the decoder.
+                    deadline.excuse(heard_at - checked_at)
+                    checked_at = heard_at
+                    if filled < size and not deadline.remaining():
+                        raise TimeoutError
+        finally:
+            self.transfer = Transfer(filled, heard_at - began_at)
         return view
 
     def _decode(self, view: memoryview) -> Any:

@@ -1,9 +1,9 @@
 """Authenticates one connection, at its start or again (KIP-368)."""
 
+import re
 from collections.abc import Callable
 from typing import Any
 
-from kafka import errors
 from kafka.protocol.sasl import SaslAuthenticateRequest, SaslHandshakeRequest
 
 from ..errors import AuthenticationError
@@ -12,8 +12,11 @@ from ..retry import Deadline, Transient
 from ..security.sasl import mechanisms
 from ..security.settings import Sasl
 from . import codes
+from .codes import Code
 
 _MOST_STEPS = 10  # Kerberos, the longest, takes three.
+# Amazon MSK gives these reasons under the code for refused credentials.
+_PASSING = re.compile("too many connects|internal error|session too short", re.IGNORECASE)
 
 
 def authenticate(
@@ -21,12 +24,12 @@ def authenticate(
 ) -> float | None:
     """Returns how many seconds the session lasts, if it ends."""
     handshake = call(SaslHandshakeRequest(mechanism=sasl.mechanism, min_version=1))
-    if handshake.error_code == errors.UnsupportedSaslMechanismError.errno:
+    if handshake.error_code == Code.UNSUPPORTED_SASL_MECHANISM:
         raise AuthenticationError(
             f"The mechanism {sasl.mechanism} is not offered by {peer}. Set kafka.sasl.mechanism to one that is: "
             f"{listing(sorted(handshake.mechanisms))}."
         )
-    if handshake.error_code == errors.IllegalSaslStateError.errno:
+    if handshake.error_code == Code.ILLEGAL_SASL_STATE:
         if again:
             raise Transient(f"{peer} would not renew the session")  # A new connection will do instead.
         raise AuthenticationError(
@@ -36,8 +39,13 @@ def authenticate(
     login = mechanisms.begin(sasl, host, deadline)
     for _ in range(_MOST_STEPS):
         reply = call(SaslAuthenticateRequest(auth_bytes=login.auth_bytes()))
-        if reply.error_code == errors.SaslAuthenticationFailedError.errno:
-            raise mechanisms.refused(sasl, peer, reply.error_message or "no reason given")
+        if reply.error_code == Code.SASL_AUTHENTICATION_FAILED:
+            reason = reply.error_message or "no reason given"
+            if passing := _PASSING.search(reason):
+                raise Transient(f"{peer} could not take a login ({passing[0]})")
+            refused = mechanisms.refused(sasl, peer, reason)
+            # A session may not change its principal, as renewed credentials can. A new connection will tell.
+            raise Transient(f"{peer} would not renew the session") if again else refused
         codes.check(reply.error_code, peer)
         try:
             login.receive(reply.auth_bytes)

@@ -1,6 +1,7 @@
 """Which topics a subscription means at present."""
 
 from collections.abc import Collection
+from functools import partial
 
 from ..errors import OptionError
 from ..options.reading import Subscription
@@ -17,7 +18,8 @@ def subscribed_topics(
     pattern = subscription.pattern
     if pattern is None:
         return cluster.describe(subscription.topics, deadline)
-    topics = {name: topic for name, topic in cluster.describe(None, deadline).items() if _matches(pattern, name)}
+    everything = cluster.describe(None, deadline, partial(_matches, pattern))
+    topics = {name: topic for name, topic in everything.items() if _matches(pattern, name)}
     # The full list silently omits topics that we may no longer read. Asked by name, the broker says so.
     if vanished := [name for name in known if name not in topics and _matches(pattern, name)]:
         topics |= cluster.describe(vanished, deadline)

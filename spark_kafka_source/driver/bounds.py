@@ -30,6 +30,10 @@ def first_position(lookup: OffsetLookup, start: Boundary) -> Checkpoint:
 
     def questions() -> Checkpoint:
         logs = lookup.log_bounds()
+        if isinstance(start.bound, Committed):  # Its offsets come with epochs, against which the logs are then checked.
+            stored = lookup.committed(Coordinator(lookup.cluster, start.bound.group), logs.ends)
+            offsets = bounds.resolve(start, logs, stored.offsets, time.time())
+            return Checkpoint(logs.pinned(offsets), logs.ids, marks=stored.marks)
         return Checkpoint(logs.pinned(look_up(lookup, start, logs)), logs.ids)
 
     first = lookup.consistently(questions)

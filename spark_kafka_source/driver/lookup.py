@@ -20,6 +20,7 @@ from ..model import EARLIEST, LATEST, Isolation, TopicPartition, listing
 from ..options.reading import ReadSettings
 from ..plan.log_bounds import LogBounds, contradicts, surviving
 from ..retry import Deadline, Transient
+from .epochs import EpochLookup
 
 T = TypeVar("T")
 
@@ -39,19 +40,22 @@ class OffsetLookup:
         self._subscription = reading.subscription
         self._topics: dict[str, Topic] = {}
         self._described_at = -math.inf
+        self._epochs = EpochLookup(cluster)
 
     def make_contact(self) -> None:
         """Fail quickly if the cluster has never answered and does not now."""
         if not self._contacted:
-            self.ask(lambda deadline: self._log_bounds(Checkpoint(), deadline))
+            self.ask(lambda deadline: self._log_bounds(None, deadline))
 
     def log_bounds(self, start: Checkpoint | None = None) -> LogBounds:
-        """The logs now. An answer that would cost us a topic or a position is asked for several times."""
-        start = start or Checkpoint()
+        """The logs now. An answer that would cost us a topic or a position is asked for several times.
+
+        A stream gives its `start`, and gets marks and forks too.
+        """
         for attempts_left in reversed(range(self._settings.attempts)):
             logs = self.ask(lambda deadline: self._log_bounds(start, deadline))
             missing = [name for name in self._subscription.topics if name not in self._topics]
-            if not attempts_left or not (missing or contradicts(logs, start)):
+            if not attempts_left or not (missing or contradicts(logs, start or Checkpoint())):
                 break
             self._look_again_later()
         if missing:
@@ -109,7 +113,8 @@ class OffsetLookup:
         self.cluster.change_informant()
         time.sleep(self._settings.interval)
 
-    def _log_bounds(self, start: Checkpoint, deadline: Deadline) -> LogBounds:
+    def _log_bounds(self, stream_start: Checkpoint | None, deadline: Deadline) -> LogBounds:
+        start = stream_start or Checkpoint()
         if time.monotonic() - self._described_at >= (self._settings.metadata_ttl or 0):
             known = {tp.topic for tp in start.positions}
             self._topics = subscribed_topics(self.cluster, self._subscription, known, deadline)
@@ -120,6 +125,10 @@ class OffsetLookup:
         kept = surviving(start, ids)
 
         ends = list_offsets(self.cluster, dict.fromkeys(tps, LATEST), self._isolation, deadline)
+        # Every request names the same leader epochs, so these answers are about the same logs as the ends.
+        marks = self._epochs.marks(tps, deadline) if stream_start else {}
+        forks = self._epochs.forks({tp: at for tp, at in kept.items() if tp in ends}, start.marks, deadline)
+        kept = {**kept, **forks}
         if self._isolation is Isolation.READ_COMMITTED:
             # A position may be ahead of an open transaction. That is a reason to wait, and no truncation.
             ahead = {tp: LATEST for tp in tps if kept.get(tp, 0) > ends[tp]}
@@ -130,10 +139,10 @@ class OffsetLookup:
         if not self._contacted and (absent := set(assigned or ()) - ends.keys()):
             log.warning("The option assign names partitions that do not exist: %s", listing(sorted(absent)))
         self._contacted = True
-        return LogBounds(ids, ends, firsts)
+        return LogBounds(ids, ends, firsts, marks, forks)
 
     def _not_found(self, missing: list[str]) -> TopicNotFoundError:
-        existing = self.ask(lambda deadline: self.cluster.describe(None, deadline))
+        existing = self.ask(lambda deadline: self.cluster.describe(None, deadline, lambda name: False))
         spellings = {name.lower(): name for name in existing}
         near = {spellings[m] for name in missing[:10] for m in difflib.get_close_matches(name.lower(), spellings)}
         return TopicNotFoundError(

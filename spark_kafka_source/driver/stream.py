@@ -14,18 +14,19 @@ from ..draining.mailbox import Mailbox
 from ..errors import OptionError
 from ..logger import log
 from ..losses import Cause, Loss
-from ..model import OffsetRange, listing
+from ..model import OffsetRange, TopicPartition, listing
 from ..options.choices import GroupMode
 from ..options.connection import ConnectionSettings
 from ..options.reading import ReadSettings
 from ..plan import limits
 from ..plan.log_bounds import LogBounds, begins, surviving
-from ..plan.micro_batch import batch_end, changes_nothing, losses_between, ranges_between, stored_losses
+from ..plan.micro_batch import batch_end, changes_nothing, losses_between, ranges_between, stored_losses, without_origin
 from ..plan.tasks import to_tasks
 from . import load_lock
 from .backpressure import Backpressure
 from .lookup import OffsetLookup
 from .modes.base import ModeFactory
+from .quota_watch import QuotaWatch
 
 # Spark asks every 10 ms while there is nothing to read. The pause between two looks doubles up to this.
 _LONGEST_IDLE_PAUSE = 0.25
@@ -52,7 +53,10 @@ class StreamPlanner:
         self._notes: deque[str] = deque(maxlen=_NOTES_IN_PROGRESS)
         self._started = self._concluded = False
         self._resources = ExitStack()
-        self._claim_group(load_id)
+        self._assumed: dict[TopicPartition, int] = {}  # Begins that a replayed batch's offsets do not tell.
+        self._claim_group(connection, load_id)
+        self._quota = QuotaWatch(connection, reading, self._warn)
+        self._resources.callback(self._quota.batch_ended)
         self._lookup = OffsetLookup(self._resources.enter_context(closing(Cluster(connection))), reading)
         self._backpressure = Backpressure(self._lookup.cluster, reading, available_now=available_now)
         self._mode = make_mode(reading, self._lookup, self._warn)
@@ -65,6 +69,7 @@ class StreamPlanner:
         """The end of the batch after `start_json`, or `start_json` itself when there is nothing to do."""
         start = offsets.start_from_json(start_json)
         self._backpressure.batch_ended()
+        self._quota.batch_ended()
         self._mode.check_trigger(single_batch=single_batch, available_now=self._available_now)
         self._lookup.make_contact()
         if start and not self._started:
@@ -96,7 +101,9 @@ class StreamPlanner:
         if start_json == end_json:
             return []
         start, end = offsets.start_from_json(start_json), offsets.from_json(end_json)
-        ranges = ranges_between(start, end)
+        if start and not self._started and (unknown := without_origin(start, end)):
+            self._assumed = self._mode.assume_begins(unknown)
+        ranges = ranges_between(start, end, self._assumed)
         if start and (self._reading.fail_on_data_loss or not self._started):
             self._report(stored_losses(start, end))
         if not self._started:
@@ -104,6 +111,7 @@ class StreamPlanner:
             log.info("Replaying the checkpoint's unfinished batch: %s", listing(ranges))
             self._mode.replay(start, end, ranges)
             self._started = True
+        self._quota.batch_began(ranges)
         return to_tasks(ranges, self._reading.tasks, os.cpu_count() or 1)
 
     def progress(self) -> Json:
@@ -113,12 +121,17 @@ class StreamPlanner:
             shown.append(notes.warning_note(failure))
         return offsets.to_json(self._latest, shown)
 
-    def _claim_group(self, load_id: str) -> None:
+    def _claim_group(self, connection: ConnectionSettings, load_id: str) -> None:
         group = self._reading.group
-        if group and group.mode is not GroupMode.NONE and not self._resources.enter_context(load_lock.claimed(load_id)):
+        if not group or group.mode is GroupMode.NONE:
+            return
+        # Members from different load() calls share their partitions. Readers that only commit overwrite each other.
+        reader = load_id if group.mode.joins else repr((connection.bootstrap, group.id, self._reading.subscription))
+        if not self._resources.enter_context(load_lock.claimed(reader)):
             problem = (
-                f"This load() is read twice at once, by a self-join or by two queries, but group '{group.id}' can "
-                "follow only one reader. Call load() once for each use, and set that kafka.group.id on only one."
+                f"This source is read twice at once, by a self-join, a second source or a second query, but group "
+                f"'{group.id}' can follow only one reader. Call load() once for each use, and give each a "
+                "kafka.group.id of its own, or none."
             )
             if group.mode.joins:
                 raise OptionError(problem)
@@ -143,7 +156,7 @@ class StreamPlanner:
         end = replace(batch_end(position, logs, sizes, after=start or Checkpoint()), phase=scope.phase)
         if start and changes_nothing(start, end, rebalancing=rebalancing):
             return None
-        found = losses_between(position, end)
+        found = [*scope.losses, *losses_between(position, end)]
         if start and end.member:
             # The group's offsets went with the old topic, so only the checkpoint still knows of it.
             recreated = start.positions.keys() - surviving(start, position.ids).keys()

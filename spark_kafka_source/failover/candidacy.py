@@ -10,7 +10,7 @@ from ..model import TopicPartition
 from ..options.choices import Fallback
 from ..options.group import GroupSettings
 from .assignor import PROTOCOL, FailoverAssignor, Standing
-from .fencing import epoch_in, metadata_for, mixed_modes, refuse_if_replaced
+from .fencing import epoch_in, metadata_for, mixed_modes, refuse_unless_last_active
 
 
 class Candidacy(Policy):
@@ -23,6 +23,7 @@ class Candidacy(Policy):
         # From Spark's thread, though the member's withdraws `caught_up` while a batch takes very long.
         self.live_in: int | None = None  # The epoch of this query's last batch, unless that was muted.
         self.caught_up = False
+        self.highest_seen = 0  # Of the group's epochs, in case it forgets.
         # From the member's thread.
         self.others: tuple[Standing, ...] = ()  # At the last rebalance.
         self.epoch = 0  # Ours, while we own the partitions.
@@ -51,8 +52,8 @@ class Candidacy(Policy):
         if owning:
             return read(tps), False
         stored = read(None)
-        refuse_if_replaced(self.live_in, stored)
-        self.epoch = self.live_in or epoch_in(stored) + 1
+        refuse_unless_last_active(self.live_in, stored)
+        self.epoch = self.live_in or max(epoch_in(stored), self.highest_seen) + 1
         return stored, True  # The same offsets under our epoch shut out whoever was active before.
 
     def user_data(self, *, owning: bool) -> bytes:

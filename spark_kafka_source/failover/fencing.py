@@ -31,6 +31,21 @@ def refuse_if_replaced(live_in: int | None, stored: GroupOffsets) -> None:
         )
 
 
+def refuse_unless_last_active(live_in: int | None, stored: GroupOffsets, written: Checkpoint | None = None) -> None:
+    """For a query that would be active again. `written` is the furthest that it can have committed."""
+    refuse_if_replaced(live_in, stored)
+    positions = written.positions if written else {}
+    # After the epoch was lost, a successor counts from 1 again, and may have reached ours.
+    overtaken = any(offset > positions.get(tp, offset) for tp, offset in stored.offsets.items())
+    if live_in and (epoch_in(stored) < live_in or overtaken):
+        raise CheckpointError(
+            f"Group '{stored.group}' no longer shows that this query was the last to be active (in epoch {live_in}): "
+            "its offsets have expired, were reset, or were committed by something else. If another query has taken "
+            "over since, this one would write stale results: give it a new checkpointLocation. If you are sure that "
+            "none has, run it with groupMode=commit until it has finished a batch, and then with failover again."
+        )
+
+
 def mixed_modes(group: str) -> OptionError:
     return OptionError(
         f"The group '{group}' would mix groupMode=failover with other modes or consumers. Every query in a failover "

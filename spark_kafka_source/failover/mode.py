@@ -9,13 +9,14 @@ from ..driver.modes.base import BatchStart, Scope, Warn, refuse_member_checkpoin
 from ..driver.modes.joined import JoinedMode
 from ..errors import OptionError
 from ..logger import log
+from ..losses import Cause, Loss
 from ..model import OffsetRange, TopicPartition
 from ..options.bounds import AT_EARLIEST
 from ..options.reading import ReadSettings
 from ..plan.log_bounds import LogBounds
 from . import phases
 from .candidacy import Candidacy
-from .fencing import refuse_if_replaced
+from .fencing import epoch_in, refuse_unless_last_active
 
 _ASKING_SECONDS = 2.0  # For the standbys' answers to a rebalance. If they take longer, the next call asks on.
 
@@ -48,7 +49,7 @@ class FailoverMode(JoinedMode):
     def replay(self, start: Checkpoint | None, end: Checkpoint, ranges: Sequence[OffsetRange]) -> None:
         refuse_member_checkpoint(end)
         if end.epoch:
-            refuse_if_replaced(end.epoch, self._lookup.committed(self._coordinator))
+            refuse_unless_last_active(end.epoch, self._lookup.committed(self._coordinator), end)
         self._candidacy.live_in = end.epoch
         begun = start or Checkpoint(end.origins, end.ids)
         self._member.finish(begun.with_ids(), replaying=ranges if end.epoch else ())
@@ -69,8 +70,16 @@ class FailoverMode(JoinedMode):
         return BatchStart(self._position(start))
 
     def scope(self, begins: Mapping[TopicPartition, int], logs: LogBounds) -> Scope:
-        situation = phases.Situation(self._phase, self._view.positions, self._candidacy.epoch, self._committed)
-        return phases.scope(situation, begins, logs, self._reading.isolation)
+        owned, losses = dict(self._view.positions), []
+        if owned and not phases.was_live(self._phase):
+            # The last active query may have stopped in a log that has been cut since, beyond where we stand.
+            for tp, fork in self._lookup.log_bounds(Checkpoint.of(owned)).forks.items():
+                losses.append(Loss(Cause.TRUNCATED, tp, fork, owned[tp].offset))
+                owned[tp] = owned[tp]._replace(offset=fork)
+        elif owned:
+            owned |= {tp: owned[tp]._replace(offset=fork) for tp, fork in logs.forks.items() if tp in owned}
+        situation = phases.Situation(self._phase, owned, self._candidacy.epoch, {**self._committed, **logs.forks})
+        return phases.scope(situation, begins, logs, self._reading.isolation)._replace(losses=losses)
 
     def adopt(self, end: Checkpoint, ranges: Sequence[OffsetRange]) -> bool:
         view = self._view
@@ -94,7 +103,8 @@ class FailoverMode(JoinedMode):
     def _follow(self, position: Checkpoint, *, resumed: bool) -> None:
         """See where the active query stands."""
         stored = self._lookup.committed(self._coordinator)
-        refuse_if_replaced(position.epoch, stored)
+        refuse_unless_last_active(position.epoch, stored, position)
+        self._candidacy.highest_seen = max(self._candidacy.highest_seen, epoch_in(stored))
         if phases.ahead(position, stored.offsets) and (not resumed or position.phase == STANDBY):
             phases.refuse_a_gap(position, stored, self._lookup.log_bounds(), resumed=resumed)
         self._committed = stored.offsets

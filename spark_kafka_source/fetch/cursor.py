@@ -4,7 +4,7 @@ import time
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from ..model import OffsetRange, TopicPartition
+from ..model import Mark, OffsetRange, TopicPartition
 from ..records.decoder import Chunk
 
 
@@ -26,13 +26,15 @@ class Cursor:
     position: int
     end: int
     topic_id: str | None
+    mark: Mark | None = None
+    checked_in: int | None = None  # The leader's epoch in which the mark was last found to hold.
     replica: int | None = None  # The follower that the leader told us to read.
     least_bytes: int = 0  # Raised while a request turns out to be smaller than the next record batch.
     doubted_since: float | None = None
 
     @classmethod
     def over(cls, span: OffsetRange) -> "Cursor":
-        return cls(span.tp, span.start, span.end, span.topic_id)
+        return cls(span.tp, span.start, span.end, span.topic_id, span.mark)
 
     @property
     def symbolic(self) -> bool:

@@ -3,16 +3,16 @@
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
-from kafka.errors import OffsetOutOfRangeError
-
 from ..client import codes
 from ..client.cluster import Cluster
+from ..client.codes import Code
 from ..client.offsets import list_offsets
-from ..losses import Cause, Loss
-from ..model import EARLIEST, LATEST, Isolation, OffsetRange, TopicPartition, ids_differ, listing
+from ..losses import Loss
+from ..model import EARLIEST, LATEST, Isolation, OffsetRange, TopicPartition, listing
 from ..options.reading import ReadSettings
 from ..records.decoder import Chunk, frame
 from ..retry import Deadline, Transient
+from .absences import Absences
 from .cursor import Cursor
 from .requests import answers, fetch_request
 
@@ -29,12 +29,16 @@ class Fetcher:
         self._cluster = cluster
         self._reading = reading
         self._deliver = deliver
-        self._on_loss = on_loss
+        self._absences = Absences(cluster, reading, on_loss, self._note)
         self._cursors = [cursor for cursor in map(Cursor.over, ranges) if not cursor.finished]
         self._read_committed = reading.isolation is Isolation.READ_COMMITTED
         self._rack = reading.fetch.rack
         self._stale = not all(self._is_described(cursor) and not cursor.symbolic for cursor in self._cursors)
         self._obstacles: list[str] = []
+        self._hollow: dict[
+            Cursor, int
+        ] = {}  # Those that got nothing in this round for no reason, with their logs' ends.
+        self.throttled_seconds = 0.0
 
     @property
     def finished(self) -> bool:
@@ -45,7 +49,19 @@ class Fetcher:
         advice = "Check the brokers and the network, or allow more time with kafkaConsumer.pollTimeoutMs."
         first = self._cursors[0]
         goal = f"read {first.tp} at offset {max(first.position, 0)}"
-        self._cluster.retry(lambda: self._round(max_bytes, deadline), deadline, goal, advice)
+
+        def attempt() -> None:
+            throttled = self.throttled_seconds
+            while not self._round(max_bytes, deadline):
+                if self.throttled_seconds == throttled:
+                    raise Transient(listing(dict.fromkeys(self._obstacles), "; ") or "the broker sent no records")
+                if not deadline.remaining():
+                    raise Transient(
+                        "the broker throttled every fetch", "Raise this client's quota, or read less at once."
+                    )
+                throttled = self.throttled_seconds
+
+        self._cluster.retry(attempt, deadline, goal, advice)
 
     def discard(self, tp: TopicPartition) -> None:
         """Read no more of this partition."""
@@ -53,7 +69,8 @@ class Fetcher:
             if cursor.tp == tp:
                 cursor.end = cursor.position
 
-    def _round(self, max_bytes: int, deadline: Deadline) -> None:
+    def _round(self, max_bytes: int, deadline: Deadline) -> bool:
+        """Returns whether any range has moved on."""
         before = {cursor: cursor.position for cursor in self._cursors}
         self._obstacles.clear()
         try:
@@ -63,8 +80,7 @@ class Fetcher:
         moved = {cursor for cursor, position in before.items() if cursor.position != position or cursor.finished}
         # A broker serves partitions in order until the reply is full, so those that got nothing go first.
         self._cursors = sorted((c for c in self._cursors if not c.finished), key=moved.__contains__)
-        if not moved:
-            raise Transient(listing(dict.fromkeys(self._obstacles), "; ") or "the broker sent no records")
+        return bool(moved)
 
     def _note(self, obstacle: object) -> None:
         self._obstacles.append(str(obstacle))
@@ -84,7 +100,7 @@ class Fetcher:
         if self._stale or any(cursor.symbolic for cursor in cursors):
             self._cluster.describe({cursor.tp.topic for cursor in cursors}, deadline)
             self._stale = False
-        cursors = [cursor for cursor in cursors if self._still_exists(cursor)]
+        cursors = self._absences.in_planned_log(list(filter(self._absences.still_exists, cursors)), deadline)
         isolation = self._reading.isolation
         starts = list_offsets(self._cluster, {c.tp: EARLIEST for c in cursors if c.position < 0}, isolation, deadline)
         ends = list_offsets(self._cluster, {c.tp: LATEST for c in cursors if c.end < 0}, isolation, deadline)
@@ -92,17 +108,6 @@ class Fetcher:
             cursor.position = starts.get(cursor.tp, cursor.position)
             cursor.end = ends.get(cursor.tp, cursor.end)
         return [cursor for cursor in cursors if not cursor.finished]
-
-    def _still_exists(self, cursor: Cursor) -> bool:
-        topic = self._cluster.topics.get(cursor.tp.topic)
-        if topic and ids_differ(topic.id, cursor.topic_id):
-            self._doubt(cursor, Cause.RECREATED)
-        elif topic is None or cursor.tp.partition not in topic.leaders:
-            self._doubt(cursor, Cause.GONE)
-        else:
-            cursor.topic_id = cursor.topic_id or topic.id
-            return True
-        return False
 
     def _fetch(self, cursors: list[Cursor], max_bytes: int, deadline: Deadline) -> None:
         fetch = self._reading.fetch
@@ -114,30 +119,49 @@ class Fetcher:
                 self._note(obstacle)
             else:
                 routes.setdefault(leader if cursor.replica is None else cursor.replica, []).append(cursor)
+        routes = self._unthrottled(routes, deadline)
         share = min(max_bytes // max(len(routes), 1), fetch.max_bytes, self._cluster.settings.max_response_bytes // 2)
-        most = min(share, fetch.max_partition_bytes or share)
-        asks = {node: {c: min(c.wanted_bytes(), most) for c in own} for node, own in routes.items()}
-        requests = {node: fetch_request(self._cluster, asks[node], share, self._reading, self._rack) for node in asks}
+        rooms = {node: self._cluster.allowances[node].of(share) for node in routes}
+        most = fetch.max_partition_bytes or share
+        asks = {node: {c: min(c.wanted_bytes(), most, rooms[node]) for c in own} for node, own in routes.items()}
+        requests = {n: fetch_request(self._cluster, asks[n], rooms[n], self._reading, self._rack) for n in asks}
         outside = []
+        self._hollow.clear()
         for node, reply in self._cluster.exchange(requests, deadline):
+            allowance, transfer = self._cluster.allowances[node], self._cluster.last_transfer(node)
             try:
                 if isinstance(reply, Transient):
+                    allowance.broke_off(transfer.size)
                     raise reply
                 codes.check(reply.error_code, "a fetch")
             except Transient as obstacle:
                 self._note(obstacle)
                 for cursor in asks[node]:
                     self._leave_follower(cursor)
+                continue
+            if reply.throttle_time_ms > 0:
+                allowance.throttled(min(rooms[node], sum(asks[node].values())), reply.throttle_time_ms / 1000)
+                self.throttled_seconds += reply.throttle_time_ms / 1000
             else:
-                outside += self._take(reply, asks[node], share)
-        self._check_bounds(outside, deadline)
+                allowance.arrived(*transfer)
+            outside += self._take(reply, asks[node], rooms[node])
+        self._absences.check_bounds(outside, deadline)
+        for cursor, log_end in self._hollow.items():
+            self._absences.check_hollow(cursor, log_end, deadline)
+
+    def _unthrottled(self, routes: dict[int, list[Cursor]], deadline: Deadline) -> dict[int, list[Cursor]]:
+        """Each broker has a quota of its own, so one that throttles us must not hold up the others."""
+        pauses = {node: self._cluster.throttled_for(node) for node in routes}
+        shortest = min(pauses.values(), default=0.0)
+        deadline.sit_out(shortest)
+        return {node: own for node, own in routes.items() if pauses[node] == shortest}
 
     def _take(self, reply: Any, asks: Mapping[Cursor, int], room: int) -> list[Cursor]:
         """Deliver a reply's records. Returns the cursors that seem to be outside their logs."""
-        outside = []
+        outside, whole_room = [], room
         for cursor, answer in answers(reply, asks):
             records = answer.records or b""
-            out_of_range = answer.error_code == OffsetOutOfRangeError.errno
+            out_of_range = answer.error_code == Code.OFFSET_OUT_OF_RANGE
             if out_of_range or answer.log_start_offset > cursor.position:
                 if not self._leave_follower(cursor):
                     outside.append(cursor)
@@ -157,6 +181,10 @@ class Fetcher:
             elif self._read_committed and 0 <= answer.last_stable_offset <= cursor.position:
                 self._leave_follower(cursor)
                 self._obstacles.append(f"an open transaction holds {cursor.tp} at {answer.last_stable_offset}")
+            elif not records and room == whole_room and not reply.throttle_time_ms:
+                if not self._leave_follower(cursor):
+                    stable = self._read_committed and answer.last_stable_offset >= 0
+                    self._hollow[cursor] = answer.last_stable_offset if stable else answer.high_watermark
             elif asks[cursor] <= room:
                 # Only the first partition of a reply may exceed its limit; this one's next batch did not fit.
                 cursor.least_bytes = 4 * asks[cursor]
@@ -185,31 +213,3 @@ class Fetcher:
         cursor.replica = None
         self._rack = ""
         return True
-
-    def _check_bounds(self, cursors: list[Cursor], deadline: Deadline) -> None:
-        if not cursors:
-            return
-        # Offsets are looked up by name, so first make sure that the name still means the same topic.
-        self._cluster.describe({cursor.tp.topic for cursor in cursors}, deadline)
-        by_tp = {cursor.tp: cursor for cursor in cursors if self._still_exists(cursor)}
-        firsts = list_offsets(self._cluster, dict.fromkeys(by_tp, EARLIEST), Isolation.READ_UNCOMMITTED, deadline)
-        ends = list_offsets(self._cluster, dict.fromkeys(by_tp, LATEST), Isolation.READ_UNCOMMITTED, deadline)
-        for tp, cursor in by_tp.items():
-            if firsts[tp] > cursor.position:
-                self._lose(cursor, Cause.REMOVED, min(firsts[tp], cursor.end))
-            elif ends[tp] <= cursor.position:
-                self._doubt(cursor, Cause.TRUNCATED)
-
-    def _doubt(self, cursor: Cursor, cause: Cause) -> None:
-        """One broker's word may be stale, so believe a loss only after asking for a while."""
-        lookup = self._reading.lookup
-        if cursor.doubted_for() >= min((lookup.attempts - 1) * lookup.interval, self._reading.fetch.timeout / 2):
-            self._lose(cursor, cause, cursor.end)
-        else:
-            self._note(f"partition {cursor.tp} seems to be {cause.value}")
-
-    def _lose(self, cursor: Cursor, cause: Cause, until: int) -> None:
-        self._on_loss(Loss(cause, cursor.tp, max(cursor.position, 0), until if until >= 0 else None))
-        if until == cursor.end:
-            cursor.end = until = max(until, 0)
-        cursor.position = until

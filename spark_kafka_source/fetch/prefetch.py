@@ -7,6 +7,7 @@ from functools import partial
 
 from .. import losses
 from ..client import pool
+from ..logger import log
 from ..model import OffsetRange
 from ..options.connection import ConnectionSettings
 from ..options.reading import ReadSettings
@@ -17,6 +18,7 @@ from .window import narrowed
 
 _ON_DEMAND_BYTES = 1 << 20  # For prefetchBytes=0. It is what Java's client asks of a partition.
 _MAX_ROUND_BYTES = 16 << 20  # The task can use nothing of a reply until all of it has come.
+_NOTEWORTHY_THROTTLE_SECONDS = 1.0
 _JOIN_SECONDS = 2.0  # The thread notices within 0.1 s, unless it is connecting or sending.
 
 
@@ -90,6 +92,8 @@ def prefetch(
                 while not fetcher.finished:
                     queue.wait_for_room(round_bytes)
                     fetcher.advance(round_bytes, deadline())
+                if fetcher.throttled_seconds >= _NOTEWORTHY_THROTTLE_SECONDS:
+                    log.warning("A quota throttled this task's fetches for %.0f s.", fetcher.throttled_seconds)
         except BaseException as error:
             queue.end(error)
         else:

@@ -37,6 +37,8 @@ class KernelDecoder(Decoder):
 
 def _last_headers(headers: pa.Array, name: str) -> list[bytes | None] | None:
     """Each record's value for that header. None if no record has it."""
+    if headers.null_count == len(headers):
+        return None
     keys, values = headers.flatten().flatten()
     if not (named := pc.equal(keys, name)).true_count:
         return None

@@ -234,7 +234,8 @@ class Reader:
             self.most_cells = self.meter.cells + SPARE_CELLS + self.end - self.began
             try:
                 self.at = framing.open(self.data, self.began, self.end, None if headers is None else headers[row])
-                self.writer = framing.writer
+                if self.writer is not framing.writer:
+                    self.writer = framing.writer
                 self.value()
             except Malformed as problem:
                 problems[row - first] = str(problem) + framing.advice(text[offsets[row] : offsets[row + 1]])

@@ -8,7 +8,7 @@ from contextlib import suppress
 from ..client.cluster import Cluster
 from ..errors import ClusterError
 from ..logger import log
-from ..model import Position, TopicPartition
+from ..model import Position, TopicPartition, listing
 from ..retry import Deadline, Transient
 from .coordinator import Coordinator, Evicted
 from .guard import Guard
@@ -18,15 +18,25 @@ _TIMEOUT = 5.0
 _MAX_BACKOFF = 30.0  # So a coordinator that is down costs the query a seventh of its time at most.
 # Kafka expires the offsets of a group without members, by default after a week.
 REFRESH_SECONDS = 300.0
+_RIVAL_SECONDS = 10.0  # Between two looks at whether our commits have been overwritten.
 
 
 class Committer:
-    def __init__(self, cluster: Cluster, group: str, guard: Guard, clock: Callable[[], float] = time.monotonic) -> None:
+    def __init__(
+        self,
+        cluster: Cluster,
+        group: str,
+        guard: Guard,
+        warn: Callable[[str], None],
+        clock: Callable[[], float] = time.monotonic,
+    ) -> None:
         self.failure: str | None = None  # Why the group is behind, while it is.
         self._cluster = cluster
         self.coordinator = Coordinator(cluster, group)
         self._guard = guard
+        self._warn = warn
         self._clock = clock
+        self._rivals_checked_at: float | None = -math.inf  # None once one was found.
         self._published: Mapping[TopicPartition, Position] = {}
         self._refreshed_at = -math.inf
         self._retry_at = -math.inf
@@ -64,9 +74,27 @@ class Committer:
             # Another query may have used the group before this run, or while our commits were refused.
             if self.failure or not self._published:
                 self._guard.note(self.coordinator.committed(positions, deadline))
+            elif self._rivals_checked_at is not None and self._clock() - self._rivals_checked_at >= _RIVAL_SECONDS:
+                self._check_rivals(positions, deadline)
             self.coordinator.commit(positions, self._guard.metadata, deadline)
         except Evicted:
             raise ClusterError(
                 f"The group '{self.coordinator.group}' is in use by other consumers, so Kafka refuses this query's "
                 "commits. Give the query its own kafka.group.id, or share the partitions with groupMode=member."
             ) from None
+
+    def _check_rivals(self, positions: Mapping[TopicPartition, Position], deadline: Deadline) -> None:
+        ours = {
+            tp: was
+            for tp, now in positions.items()
+            if (was := self._published.get(tp)) and was.topic_id == now.topic_id
+        }
+        stored = self.coordinator.committed(ours, deadline).offsets
+        self._rivals_checked_at = self._clock()
+        # After a try whose answer was lost, the group may hold what we are about to commit.
+        if changed := [tp for tp, offset in stored.items() if offset not in (ours[tp].offset, positions[tp].offset)]:
+            self._rivals_checked_at = None
+            self._warn(
+                f"Something else also commits to group '{self.coordinator.group}', for {listing(changed)}, so the "
+                "group shows neither's progress. Give each source and each query a kafka.group.id of its own."
+            )

@@ -1,20 +1,21 @@
 """Requests to a group's coordinator. Each method makes one try, as `Cluster`'s do."""
 
 from collections.abc import Collection, Mapping
+from types import MappingProxyType
 from typing import Any, NamedTuple
 
-from kafka import errors
 from kafka.protocol.admin import DescribeGroupsRequest
 from kafka.protocol.consumer import OffsetCommitRequest, OffsetFetchRequest
 from kafka.protocol.metadata import FindCoordinatorRequest
 
 from ..client import codes
 from ..client.cluster import Cluster
+from ..client.codes import Code
 from ..client.connection import Meanwhile
 from ..client.offsets import list_offsets
 from ..errors import OptionError
 from ..logger import log
-from ..model import LATEST, Address, Isolation, Position, TopicPartition, by_topic, ids_differ
+from ..model import LATEST, Address, Isolation, Mark, Position, TopicPartition, by_topic, ids_differ
 from ..retry import Deadline, Transient
 
 _CommitTopic = OffsetCommitRequest.OffsetCommitRequestTopic
@@ -36,6 +37,7 @@ class GroupOffsets(NamedTuple):
     group: str
     offsets: Mapping[TopicPartition, int]  # Partitions that have none are left out.
     metadata: Collection[str]  # The texts that were committed with them.
+    marks: Mapping[TopicPartition, Mark] = MappingProxyType({})
 
 
 class Identity(NamedTuple):
@@ -60,7 +62,9 @@ class Coordinator:
         """None asks for all."""
         answers = self._fetch(tps, deadline)
         offsets = {tp: answer.committed_offset for tp, answer in answers.items()}
-        return GroupOffsets(self.group, offsets, {answer.metadata or "" for answer in answers.values()})
+        # A commit does not say where its epoch began, and this assumes the least.
+        marks = {tp: Mark(epoch, offsets[tp]) for tp, a in answers.items() if (epoch := a.committed_leader_epoch) >= 0}
+        return GroupOffsets(self.group, offsets, {answer.metadata or "" for answer in answers.values()}, marks)
 
     def describe(self, deadline: Deadline) -> Any | None:
         """None for a group without members, and for a KIP-848 group, whose own request kafka-python lacks."""
@@ -105,7 +109,7 @@ class Coordinator:
         described = self._cluster.describe({tp.topic for tp in positions}, deadline)
         offsets = {
             tp: offset
-            for tp, (topic_id, offset) in positions.items()
+            for tp, (topic_id, offset, _) in positions.items()
             if (now := described.get(tp.topic)) and tp.partition in now.leaders and not ids_differ(now.id, topic_id)
         }
         # Where there is no id to compare, a log that is too short is the only sign.
@@ -118,7 +122,14 @@ class Coordinator:
             _CommitTopic(
                 name=name,
                 partitions=[
-                    _CommitPartition(partition_index=number, committed_offset=offset, committed_metadata=metadata)
+                    _CommitPartition(
+                        partition_index=number,
+                        committed_offset=offset,
+                        committed_leader_epoch=mark.epoch
+                        if (mark := positions[TopicPartition(name, number)].mark)
+                        else -1,
+                        committed_metadata=metadata,
+                    )
                     for number, offset in own.items()
                 ],
             )
@@ -150,11 +161,11 @@ class Coordinator:
             raise
 
     def check(self, code: int, topic: str | None = None) -> None:
-        if code == errors.RebalanceInProgressError.errno:
+        if code == Code.REBALANCE_IN_PROGRESS:
             raise Rebalancing("the group is rebalancing")
-        if code in (errors.UnknownMemberIdError.errno, errors.IllegalGenerationError.errno):
-            raise Evicted(forgotten=code == errors.UnknownMemberIdError.errno)
-        if code == errors.FencedInstanceIdError.errno:
+        if code in (Code.UNKNOWN_MEMBER_ID, Code.ILLEGAL_GENERATION):
+            raise Evicted(forgotten=code == Code.UNKNOWN_MEMBER_ID)
+        if code == Code.FENCED_INSTANCE_ID:
             raise OptionError(
                 f"Another member of group '{self.group}' has taken over this query's kafka.group.instance.id. "
                 "Give each running query an id of its own."

@@ -112,7 +112,7 @@ class Ownership:
         if tenure.stage in _PLANNED:
             tenure.finished = self._acknowledged.get(tp, tenure.finished)
         elif (self.checkpointed(tp, tenure.finished.topic_id) or 0) > tenure.finished.offset:
-            tenure.finished = tenure.finished._replace(offset=self._acknowledged[tp].offset)
+            tenure.finished = self._acknowledged[tp]._replace(topic_id=tenure.finished.topic_id)
 
     def _move(self, tps: Iterable[TopicPartition], table: Mapping[Stage, Stage]) -> None:
         for tp in tps:

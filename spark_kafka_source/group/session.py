@@ -3,10 +3,10 @@
 from collections.abc import Callable, Collection, Mapping
 from typing import Any
 
-from kafka import errors
 from kafka.protocol.consumer import HeartbeatRequest, JoinGroupRequest, LeaveGroupRequest, SyncGroupRequest
 
 from ..client.cluster import Cluster, Topic, partitions_of
+from ..client.codes import Code
 from ..client.subscription import subscribed_topics
 from ..errors import OptionError
 from ..model import Position, TopicPartition, ids_differ
@@ -15,6 +15,7 @@ from ..options.reading import Subscription
 from ..retry import Deadline
 from . import assignors
 from .coordinator import Coordinator, Identity
+from .departures import Departures
 from .policy import Policy
 
 # The coordinator answers a join by the rebalance timeout; this is the time for that answer to travel.
@@ -34,6 +35,7 @@ class Session:
         self._meanwhile = meanwhile
         # A broker answers a connection's requests in turn, so a waiting join needs one of its own.
         self._waiting_room = Cluster(connection)
+        self._departures = Departures(connection, policy.group.id)
         self._subscription = subscription
         self._subscribed: dict[str, Topic] = {}
         self._first_subscribed: dict[str, Topic] | None = None
@@ -45,6 +47,10 @@ class Session:
         self._subscribed = subscribed_topics(self.cluster, self._subscription, self._subscribed, deadline)
         if self._first_subscribed is None:
             self._first_subscribed = self._subscribed
+        for member_id in self._departures.pending():
+            if member_id != self.identity.member_id:  # After a stall, we ourselves may be back.
+                self._send_leave(member_id, None, deadline)
+            self._departures.remove(member_id)
         joined = self._send_join(owned, patience)
         self.identity = self.identity._replace(member_id=joined.member_id, generation=joined.generation_id)
         assignments = {}
@@ -85,12 +91,10 @@ class Session:
         self.coordinator.commit(positions, self.policy.metadata, deadline, self.identity)
 
     def leave(self, deadline: Deadline) -> None:
-        member_id = self.identity.member_id
-        if member_id:
-            member = LeaveGroupRequest.MemberIdentity(member_id=member_id, group_instance_id=self._group.instance_id)
-            request = LeaveGroupRequest(group_id=self._group.id, member_id=member_id, members=[member])
-            code = self.coordinator.call(request, deadline).error_code
-            self.coordinator.check(0 if code == errors.UnknownMemberIdError.errno else code)
+        if member_id := self.identity.member_id:
+            self._departures.add(member_id)  # First, since the process may not outlive the try.
+            self._send_leave(member_id, self._group.instance_id, deadline)
+            self._departures.remove(member_id)
         self.forget(member_id=True)
 
     def forget(self, *, member_id: bool) -> None:
@@ -110,6 +114,12 @@ class Session:
         taken = {tp for member in group.members for tp in assignors.assigned(member.member_assignment)}
         return taken.issuperset(partitions_of(self._subscribed))
 
+    def _send_leave(self, member_id: str, instance_id: str | None, deadline: Deadline) -> None:
+        member = LeaveGroupRequest.MemberIdentity(member_id=member_id, group_instance_id=instance_id)
+        request = LeaveGroupRequest(group_id=self._group.id, member_id=member_id, members=[member])
+        code = self.coordinator.call(request, deadline).error_code
+        self.coordinator.check(0 if code == Code.UNKNOWN_MEMBER_ID else code)
+
     def _send_join(self, owned: Collection[TopicPartition], patience: Deadline) -> Any:
         group = self._group
         user_data = self.policy.user_data(owning=bool(owned))
@@ -128,15 +138,15 @@ class Session:
             min_version=5 if group.instance_id else 1,
         )
         reply = self._await(request, patience)
-        if reply.error_code == errors.MemberIdRequiredError.errno and reply.member_id != self.identity.member_id:
+        if reply.error_code == Code.MEMBER_ID_REQUIRED and reply.member_id != self.identity.member_id:
             self.identity = self.identity._replace(member_id=reply.member_id)
             return self._send_join(owned, patience)
-        if reply.error_code == errors.InconsistentGroupProtocolError.errno:
+        if reply.error_code == Code.INCONSISTENT_GROUP_PROTOCOL:
             self.policy.turned_away(
                 lambda: self.coordinator.protocol(patience.within(group.session_timeout)), owning=bool(owned)
             )
             return self._send_join(owned, patience)
-        if reply.error_code == errors.InvalidSessionTimeoutError.errno:
+        if reply.error_code == Code.INVALID_SESSION_TIMEOUT:
             raise OptionError(
                 "The brokers refuse this kafka.session.timeout.ms. Choose one between their "
                 "group.min.session.timeout.ms and group.max.session.timeout.ms (by default 6 s and 30 min)."

@@ -33,7 +33,7 @@ def find_starts(
     created = {tp: EARLIEST for tp in unread if session.is_new(tp)}
     symbols = created | without_commit(stored.group, policy.fallback, unread - created.keys())
     offsets = {**known, **stored.offsets, **list_offsets(session.cluster, symbols, isolation, deadline)}
-    starts = {tp: Position(ids[tp], offsets[tp]) for tp in ids}
+    starts = {tp: Position(ids[tp], offsets[tp], stored.marks.get(tp)) for tp in ids}
     if uncommitted := {tp: start for tp, start in starts.items() if claiming or tp not in stored.offsets}:
         # At once, or the next owner would resolve a later start and skip records.
         session.commit(uncommitted, deadline)

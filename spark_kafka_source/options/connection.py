@@ -20,6 +20,7 @@ class ConnectionSettings:
     client_id: str
     connect_timeout: float
     request_timeout: float
+    max_idle: float | None
     backoff: float
     max_backoff: float
     receive_buffer: int | None
@@ -43,6 +44,7 @@ def connection_settings(raw: RawOptions) -> ConnectionSettings:
         client_id=raw["kafka.client.id"],
         connect_timeout=raw["kafka.socket.connection.setup.timeout.ms"],
         request_timeout=raw["kafka.request.timeout.ms"],
+        max_idle=raw["kafka.connections.max.idle.ms"],
         backoff=raw["kafka.retry.backoff.ms"],
         max_backoff=raw["kafka.retry.backoff.max.ms"],
         receive_buffer=raw["kafka.receive.buffer.bytes"],

@@ -125,6 +125,7 @@ OPTIONS = {
     "kafka.receive.buffer.bytes": Option(v.unless_minus_one(v.size(0)), "-1"),
     "kafka.socket.connection.setup.timeout.ms": Option(v.timeout, "10000"),
     "kafka.request.timeout.ms": Option(v.timeout, "30000"),
+    "kafka.connections.max.idle.ms": Option(v.unless_minus_one(v.duration), "180000"),
     "kafka.default.api.timeout.ms": Option(v.timeout, "60000"),
     "kafka.retry.backoff.ms": Option(v.duration, "100"),
     "kafka.retry.backoff.max.ms": Option(v.duration, "1000"),
@@ -209,6 +210,8 @@ MISTAKEN = {
 # Settings of Java's client that resemble one of ours or start like a refused one, and are safe to ignore.
 HARMLESS = {
     "kafka.metadata.max.idle.ms",
+    "kafka.connections.max.reauth.ms",
+    "kafka.connections.max.age.ms",
     "kafka.socket.connection.setup.timeout.max.ms",
     "kafka.reconnect.backoff.ms",
     "kafka.reconnect.backoff.max.ms",

@@ -1,10 +1,10 @@
 """The logs as the brokers describe them, held against what a checkpoint remembers."""
 
 from collections.abc import Collection, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 
 from ..checkpoint.offsets import Checkpoint
-from ..model import EARLIEST, LATEST, TopicPartition, ids_differ
+from ..model import EARLIEST, LATEST, Mark, TopicPartition, ids_differ
 
 
 @dataclass(frozen=True)
@@ -14,6 +14,9 @@ class LogBounds:
     ids: Mapping[str, str]  # By topic.
     ends: Mapping[TopicPartition, int]
     firsts: Mapping[TopicPartition, int]  # Known for every partition that is not read to its end.
+    marks: Mapping[TopicPartition, Mark] = field(default_factory=dict)
+    # Where a log parts from the one that a checkpoint's position was planned in, if that is below the position.
+    forks: Mapping[TopicPartition, int] = field(default_factory=dict)
 
     def up_to(self, target: "LogBounds", start: Checkpoint) -> "LogBounds":
         """Without the records and partitions that came after `target`. It does not bind a re-created topic."""
@@ -24,7 +27,7 @@ class LogBounds:
             elif tp in target.ends or tp in start.positions:
                 # Retention, or the partition's last owner, may have passed the target.
                 ends[tp] = min(end, max(target.ends.get(tp, 0), self.firsts.get(tp, 0), start.positions.get(tp, 0)))
-        return LogBounds(self.ids, ends, self.firsts)
+        return replace(self, ends=ends)
 
     def pinned(self, offsets: Mapping[TopicPartition, int]) -> dict[TopicPartition, int]:
         """With EARLIEST and LATEST as they stand in these logs."""
@@ -36,7 +39,7 @@ class LogBounds:
         return self.ends.keys() == other.ends.keys() and not recreated
 
     def only(self, tps: Collection[TopicPartition]) -> "LogBounds":
-        return LogBounds(self.ids, {tp: end for tp, end in self.ends.items() if tp in tps}, self.firsts)
+        return replace(self, ends={tp: end for tp, end in self.ends.items() if tp in tps})
 
 
 def surviving(start: Checkpoint, ids: Mapping[str, str]) -> Mapping[TopicPartition, int]:
@@ -48,10 +51,10 @@ def surviving(start: Checkpoint, ids: Mapping[str, str]) -> Mapping[TopicPartiti
 def contradicts(logs: LogBounds, start: Checkpoint) -> bool:
     """Whether believing `logs` would mean forgetting or lowering a position."""
     kept = surviving(start, logs.ids)
-    return any(tp not in kept or logs.ends.get(tp, -1) < position for tp, position in start.positions.items())
+    return bool(logs.forks) or any(tp not in kept or logs.ends.get(tp, -1) < at for tp, at in start.positions.items())
 
 
 def begins(start: Checkpoint, logs: LogBounds) -> dict[TopicPartition, int]:
-    """Where each partition can go on: its position if the log still holds that, or else the nearest end."""
-    kept = surviving(start, logs.ids)
+    """Where each partition can go on: its position if the log still holds that, or else the nearest offset."""
+    kept = {**surviving(start, logs.ids), **logs.forks}
     return {tp: min(end, max(kept.get(tp, 0), logs.firsts.get(tp, 0))) for tp, end in logs.ends.items()}

@@ -6,6 +6,7 @@ from ..checkpoint.offsets import Checkpoint
 from ..errors import CheckpointError
 from ..losses import Cause, Loss
 from ..model import OffsetRange, TopicPartition
+from .bounds import Numbers
 from .log_bounds import LogBounds, begins, surviving
 
 
@@ -19,8 +20,15 @@ def batch_end(
     kept = surviving(after, logs.ids)
     begun = begins(start, logs)
     topics = {tp.topic for tp in begun}
+    positions = {tp: begin + sizes[tp] for tp, begin in begun.items()}
+    # An older mark tells more about the records just before a position, so it stays for as long as that does.
+    stood = surviving(start, logs.ids)
+    marks = {
+        tp: mark for tp, mark in start.marks.items() if tp not in logs.forks and positions.get(tp, -1) == stood.get(tp)
+    }
     return Checkpoint(
-        positions={tp: begin + sizes[tp] for tp, begin in begun.items()},
+        positions=positions,
+        marks={tp: mark for tp in positions if (mark := marks.get(tp) or logs.marks.get(tp))},
         ids={topic: topic_id for topic, topic_id in {**start.ids, **logs.ids}.items() if topic in topics},
         origins={tp: begin for tp, begin in begun.items() if begin != kept.get(tp)},
         member=start.member,
@@ -35,16 +43,33 @@ def losses_between(start: Checkpoint, end: Checkpoint) -> list[Loss]:
             losses.append(Loss(Cause.RECREATED, tp, position))
         elif tp not in end.positions:
             losses.append(Loss(Cause.GONE, tp, position))
-        elif end.positions[tp] < position:
-            losses.append(Loss(Cause.TRUNCATED, tp, end.positions[tp], position))
+        elif (begin := min(_begin(tp, position, start, end), end.positions[tp])) < position:
+            losses.append(Loss(Cause.TRUNCATED, tp, begin, position))
     for tp, origin in end.origins.items():
         if origin > kept.get(tp, 0):
             losses.append(Loss(Cause.REMOVED, tp, kept.get(tp, 0), origin))
     return losses
 
 
-def ranges_between(start: Checkpoint | None, end: Checkpoint) -> list[OffsetRange]:
-    """The ranges of a batch that are not empty. `start` is None for a query's first batch."""
+def _begin(tp: TopicPartition, position: int, start: Checkpoint, end: Checkpoint) -> int:
+    """Under asynchronous progress tracking a replay may span several batches, of which `end` has only the last one's
+    origins. An epoch that began below `position` then shows that the log was cut in between."""
+    earlier, later = start.marks.get(tp), end.marks.get(tp)
+    cut = later.since if earlier and later and later.epoch != earlier.epoch else position
+    return end.origins.get(tp, min(position, cut))
+
+
+def without_origin(start: Checkpoint | None, end: Checkpoint) -> list[TopicPartition]:
+    """Partitions whose begin neither offset tells: the built-in's new ones, or those new in such a replay."""
+    kept = surviving(start, end.ids) if start else {}
+    return [tp for tp in end.positions if tp not in kept and tp not in end.origins]
+
+
+def ranges_between(start: Checkpoint | None, end: Checkpoint, assumed: Numbers | None = None) -> list[OffsetRange]:
+    """The ranges of a batch that are not empty. `start` is None for a query's first batch.
+
+    `assumed` are begins for the partitions `without_origin`, instead of 0.
+    """
     if start is None and end.positions.keys() - end.origins.keys():
         raise CheckpointError(
             'This checkpoint comes from format("kafka"), and its first batch never finished, so zkafka cannot '
@@ -53,8 +78,12 @@ def ranges_between(start: Checkpoint | None, end: Checkpoint) -> list[OffsetRang
             "one's file sources/0/0."
         )
     # The built-in connector leaves no note for a new partition, and counts any start but 0 as a loss.
-    begins = {**(start.positions if start else {}), **end.origins}
-    ranges = (OffsetRange(tp, begins.get(tp, 0), stop, end.ids.get(tp.topic)) for tp, stop in end.positions.items())
+    kept = {tp: _begin(tp, at, start, end) for tp, at in surviving(start, end.ids).items()} if start else {}
+    begins = {**(assumed or {}), **kept, **end.origins}
+    ranges = (
+        OffsetRange(tp, begins.get(tp, 0), stop, end.ids.get(tp.topic), end.marks.get(tp))
+        for tp, stop in end.positions.items()
+    )
     return sorted(span for span in ranges if span.size > 0)
 
 

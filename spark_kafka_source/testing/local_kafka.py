@@ -111,13 +111,24 @@ class LocalKafka:
 
     def kill_broker(self, broker_id: int) -> None:
         """SIGKILL one broker. Its data stays, for `start_brokers`."""
-        process = self._processes.pop(broker_id)
+        process = self._processes.pop(self._running(broker_id))
         process.kill()
         process.wait()
         self._tell_reaper()
 
+    def stop_broker(self, broker_id: int) -> None:
+        """Shut one broker down in good order, as a rolling restart does. Its data stays too."""
+        process = self._processes[self._running(broker_id)]
+        process.terminate()
+        try:
+            process.wait(_TIMEOUT)
+        finally:
+            self.kill_broker(broker_id)
+
     def start_brokers(self, *broker_ids: int) -> None:
         """Start brokers that are not running, and wait until they serve. A majority must be up for that."""
+        if unknown := set(broker_ids) - {broker.id for broker in self._started()}:
+            raise ValueError(f"This LocalKafka has no broker {min(unknown)}. Their ids count from 1.")
         for broker in self.brokers:
             if broker.id in broker_ids and broker.id not in self._processes:
                 self._launch(broker, "kafka.Kafka", str(broker.directory / "server.properties"))
@@ -188,6 +199,11 @@ class LocalKafka:
         if not self.brokers:
             raise ZKafkaError("This LocalKafka is not running. Use it in a `with` block, or call start().")
         return self.brokers
+
+    def _running(self, broker_id: int) -> int:
+        if broker_id not in self._processes:
+            raise KeyError(f"Broker {broker_id} of this LocalKafka is not running.")
+        return broker_id
 
     def _lay_out(self) -> None:
         root = Path(tempfile.mkdtemp(prefix="zkafka-local-"))

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from spark_kafka_source import CheckpointError
 from spark_kafka_source.checkpoint import offsets
 from spark_kafka_source.checkpoint.offsets import Checkpoint
-from spark_kafka_source.model import MAX_LONG, TopicPartition
+from spark_kafka_source.model import MAX_LONG, Mark, TopicPartition
 
 from ..support.partitions import ID_A, ID_B, numbered, tps
 
@@ -35,3 +35,16 @@ def test_offsets_survive_json_and_their_text_does_not_depend_on_order(positions,
 def test_offsets_of_a_later_version_or_another_source_are_refused(foreign):
     with pytest.raises(CheckpointError, match=r"upgrade.*new checkpointLocation"):
         offsets.from_json(foreign)
+
+
+def test_format_2_adds_the_leaders_epochs():
+    text = '{"t": {"0": 12, "1": 7}, "@epochs:t:0=3/10,1=0/0": {}}'
+    checkpoint = Checkpoint(numbered([12, 7]), marks=numbered([Mark(3, 10), Mark(0, 0)]))
+    assert (offsets.from_json(json.loads(text)), json.dumps(offsets.to_json(checkpoint))) == (checkpoint, text)
+
+
+def test_the_built_in_reads_our_offsets_of_10_000_partitions(spark):
+    checkpoint = Checkpoint(numbered([MAX_LONG] * 10_000), marks=numbered([Mark(2**31 - 1, MAX_LONG)] * 10_000))
+    text = json.dumps(offsets.to_json(checkpoint))
+    assert offsets.from_json(json.loads(text)) == checkpoint
+    assert spark._jvm.org.apache.spark.sql.kafka010.JsonUtils.partitionOffsets(text).size() == 10_000

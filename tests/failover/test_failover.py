@@ -4,6 +4,8 @@ import json
 from contextlib import closing
 
 import pytest
+from kafka import OffsetAndMetadata
+from kafka import TopicPartition as KafkaPartition
 
 from spark_kafka_source import CheckpointError, OptionError, when_active
 from spark_kafka_source.checkpoint.notes import run_tokens
@@ -290,3 +292,24 @@ def test_a_muted_batch_builds_state_and_writes_nothing(spark, topic, group, blue
     finally:
         green.stop()
     assert written == [(0, 7)]
+
+
+@pytest.mark.parametrize("how", ["deleted", "overwritten", "taken over afresh"])
+def test_a_query_whose_epoch_the_group_has_lost_stops_and_says_how_to_go_on(topic, group, blue, query, how):
+    blue.close()
+    if how == "overwritten":
+        offsets = {KafkaPartition(topic.name, n): OffsetAndMetadata(at, "", -1) for n, at in topic.ends().items()}
+        topic.kafka.admin.alter_group_offsets(group, offsets)
+    else:
+        topic.kafka.admin.delete_groups([group])
+    topic.write(1)
+    if how == "taken over afresh":
+        green = query().until(lambda: topic.committed(group) == topic.ends())
+        assert green.epoch == blue.epoch
+        green.close()
+    with pytest.raises(CheckpointError, match=r"no longer shows .* were reset.*groupMode=commit"):
+        blue.restart().plan()
+    assert blue.restart(groupMode="commit").batch() == [10]
+    blue.batch()
+    topic.write(1)
+    assert blue.restart(groupMode="failover").until(lambda: blue.epoch).live[-1] == 11

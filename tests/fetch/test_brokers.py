@@ -2,32 +2,18 @@
 
 from contextlib import closing
 
-import pytest
 from kafka import TopicPartition as KafkaPartition
 from kafka.protocol.metadata import FindCoordinatorRequest
 
 from spark_kafka_source.client.cluster import Cluster
 from spark_kafka_source.records.decoder import decode
 from spark_kafka_source.retry import Deadline
-from spark_kafka_source.testing import LocalKafka
 
-from ..conftest import KAFKA_VERSION
-from ..soak import faults
 from ..support.load import Load
 from ..support.members import EngineMember, assert_exactly_once, await_balance, member_options
 from ..support.proxy import Proxy
 from ..support.topics import Topic, fetching, read_ranges, settings_from
 from ..support.waiting import wait_for
-
-
-@pytest.fixture(scope="module")
-def trio():
-    def properties(broker):
-        selector = "org.apache.kafka.common.replica.RackAwareReplicaSelector"
-        return faults.QUICK_FAILOVER | {"broker.rack": f"rack-{broker.id}", "replica.selector.class": selector}
-
-    with LocalKafka(3, properties, **KAFKA_VERSION) as cluster:
-        yield cluster
 
 
 def placement(topic):

@@ -125,7 +125,7 @@ def test_only_changes_are_sent_with_back_off_after_a_failure_and_a_refresh_now_a
     with closing(
         Cluster(settings_from(topic.options | {"kafka.bootstrap.servers": proxy.servers}).connection)
     ) as cluster:
-        committer = Committer(cluster, group, Fence(), clock=lambda: now)
+        committer = Committer(cluster, group, Fence(), print, clock=lambda: now)
         assert [publish(0, 0), publish(0, 0), publish(0, 1)] == [[[0, 1]], [], [[1]]]
         refusing = True
         assert [publish(1, 1), publish(1, 2)] == [[[0]], []]

@@ -7,6 +7,7 @@ import pytest
 from spark_kafka_source import CheckpointError, DataLossError, OptionError
 from spark_kafka_source.checkpoint.notes import run_tokens
 from spark_kafka_source.draining.mailbox import request_drain, withdraw
+from spark_kafka_source.group import member as member_thread
 
 from ..support.load import Load
 from ..support.members import EngineMember, Librdkafka, assert_exactly_once, await_balance, member_options, members_of
@@ -325,3 +326,33 @@ def test_our_defaults_join_an_eager_group_and_a_clash_says_what_to_set(topic, gr
     with pytest.raises(OptionError, match=f"Set {STRATEGY}"):
         manual(**{STRATEGY: "cooperative-sticky"}).plan()
     await_balance(topic, [resident, join()])
+
+
+def test_a_member_that_was_stopped_in_an_outage_does_not_hold_up_its_restart(topic, group, proxy, manual, monkeypatch):
+    monkeypatch.setattr(member_thread, "_STOP_SECONDS", 0.5)
+    options = {"kafka.bootstrap.servers": proxy.servers, "kafka.session.timeout.ms": "10m"}
+    run = manual(**options)
+    topic.write(1)
+    wait_for(run.batch)
+    proxy.refused.add("LeaveGroup")
+    run.close()
+    [old] = members_of(topic, group)
+    proxy.refused.clear()
+    topic.write(1)
+    assert wait_for(run.restart().batch) == [1]
+    assert [each["member_id"] == old["member_id"] for each in members_of(topic, group)] == [False]
+
+
+def test_a_replay_of_several_batches_does_not_read_a_newly_owned_partition_from_its_start(topic, group, manual, join):
+    """With asynchronous progress tracking, Spark logs only some batches, and replays from the last that it logged."""
+    topic.write(3, 3, 3, 3)
+    other, run = join(), manual()
+    wait_for(lambda: topic.committed(group) == topic.ends())
+    wait_for(lambda: run.batch() or len(run.start.get(topic.name, ())) == 2)
+    logged = run.start
+    other.close()
+    wait_for(lambda: run.batch() or len(run.start[topic.name]) == 4)
+    topic.write(1, 1, 1, 1)
+    end = run.plan()
+    run.restart().start = logged
+    assert run.finish(end) == [12, 13, 14, 15]

@@ -83,7 +83,7 @@ class Run:
     def begin_batch(self, view=None):
         """Ten offsets of each partition that may be read."""
         view = view or self.view
-        ranges = [OffsetRange(tp, at, at + 10) for tp, (_, at) in view.positions.items() if tp not in view.paused]
+        ranges = [OffsetRange(tp, at, at + 10) for tp, (_, at, _) in view.positions.items() if tp not in view.paused]
         if began := self.table.plan(view, ranges, (), self.now):
             self._end = {**view.positions, **{span.tp: Position(None, span.end) for span in ranges}}
         return began
@@ -331,7 +331,7 @@ def test_whatever_happens_no_commit_is_early_and_no_repeat_is_silent(steps, coop
         elif running is None:
             view = run.finish_batch().view
             assert run.begin_batch(view)
-            running = {tp: at for tp, (_, at) in view.positions.items() if tp not in view.paused}
+            running = {tp: at for tp, (_, at, _) in view.positions.items() if tp not in view.paused}
             assert all(at <= finished.get(tp, 0) for tp, at in running.items()), "a gap"
             told = re.findall(r"t-(\d) \[(\d+), (\d+)\)", " ".join(run.warnings))
             warned = {(int(number), at) for number, start, end in told for at in range(int(start), int(end))}

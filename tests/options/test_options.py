@@ -178,7 +178,7 @@ def test_a_bad_option_is_named_with_what_is_allowed(options, message):
 
 def test_other_options_are_ignored_with_one_warning(warnings):
     javas = """max.poll.records session.timeout.ms heartbeat.interval.ms max.poll.interval.ms metadata.max.age.ms
-        reconnect.backoff.ms reconnect.backoff.max.ms connections.max.idle.ms send.buffer.bytes client.dns.lookup
+        reconnect.backoff.ms reconnect.backoff.max.ms send.buffer.bytes client.dns.lookup
         socket.connection.setup.timeout.max.ms auto.commit.interval.ms allow.auto.create.topics group.instance.id
         group.protocol exclude.internal.topics retries acks linger.ms max.request.size delivery.timeout.ms"""
     names = ["path", "checkpointlocation", "mode", "schema.registry.url", *(f"kafka.{name}" for name in javas.split())]

@@ -249,3 +249,14 @@ def test_msk_assumes_a_role(monkeypatch, tmp_path):
             assert check_signature(signer().auth_bytes(), "of-role") == ("ROLE", "eu-north-1")
     [request] = sts.requests
     assert parse_qs(request.body)["RoleArn"] == [role]
+
+
+@pytest.mark.parametrize("reason", ["[446c81dc]: Too many connects", "[1f]: Internal error"])
+def test_a_refusal_that_msk_gives_under_load_is_tried_again(secured, topic, engine, reason):
+    def refuse(reply):
+        reply.error_code, reply.error_message = 58, reason
+
+    options = secured.options("SASL") | login()
+    with closing(Proxy(options["kafka.bootstrap.servers"])) as proxy:
+        proxy.edit("SaslAuthenticate", refuse, times=3)
+        assert engine(topic, **options | {"kafka.bootstrap.servers": proxy.servers}).batch() == [0, 1, 2]

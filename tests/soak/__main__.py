@@ -5,12 +5,13 @@ from pathlib import Path
 from spark_kafka_source.testing import LocalKafka
 
 from ..support.drivers import in_new_process
+from ..support.elections import QUICK_FAILOVER
 from ..support.spark import start_spark
 from . import failover, faults, kerberos, rebalances
 
 parser = argparse.ArgumentParser(prog="make soak")
 parser.add_argument("--seed", type=int, default=1)
-parser.add_argument("--faults", type=int, default=200, help="0 skips them")
+parser.add_argument("--faults", type=int, default=1000, help="0 skips them")
 parser.add_argument("--rebalances", type=int, default=50, help="for each kind of peer; 0 skips them")
 parser.add_argument("--peers", nargs="+", choices=rebalances.PEERS, default=list(rebalances.PEERS))
 parser.add_argument("--kerberos", action=argparse.BooleanOptionalAction, default=True)
@@ -30,7 +31,7 @@ with tempfile.TemporaryDirectory(prefix="zkafka-soak-") as directory:
             failover.drained(kafka, fresh(), backlog=400_000)
             failover.crashed(kafka, fresh())
     if arguments.faults:
-        with LocalKafka(3, faults.QUICK_FAILOVER) as kafka:
+        with LocalKafka(3, QUICK_FAILOVER) as kafka:
             faults.soak(kafka, fresh(), seed=arguments.seed, count=arguments.faults, outage_seconds=60)
     if arguments.rebalances:
         with LocalKafka() as kafka, start_spark(java_options="-XX:TieredStopAtLevel=1") as spark:

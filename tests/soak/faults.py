@@ -2,6 +2,7 @@
 
 import json
 import random
+import re
 import threading
 from collections import Counter
 from contextlib import closing, suppress
@@ -13,30 +14,30 @@ from kafka import TopicPartition
 from kafka.errors import KafkaError
 
 from ..support.drivers import Driver
+from ..support.elections import FragileTopic, elect_uncleanly
 from ..support.load import Load
 from ..support.proxy import Proxy
+from ..support.quotas import quota
 from ..support.topics import Topic
 from ..support.waiting import wait_for
 
-# A killed broker's partitions get new leaders in three seconds instead of nine.
-QUICK_FAILOVER = {
-    "broker.session.timeout.ms": 3000,
-    "broker.heartbeat.interval.ms": 400,
-    "replica.fetch.backoff.ms": 200,
-}
-
 # How often each fault is drawn. Those that restart a JVM are slow, and so rarer.
 WEIGHTS = {
-    "kill_leader": 8,
-    "kill_driver": 3,
-    "kill_executor": 4,
-    "kill_worker": 15,
-    "kill_runner": 6,
-    "reassign": 8,
-    "add_partition": 4,
-    "cut": 18,
-    "stall": 12,
-    "truncate": 22,
+    "kill_leader": 15,
+    "rolling_restart": 3,
+    "unclean_election": 6,
+    "kill_driver": 8,
+    "kill_executor": 10,
+    "kill_worker": 150,
+    "kill_runner": 20,
+    "reassign": 25,
+    "add_partition": 8,
+    "cut": 300,
+    "stall": 40,
+    "truncate": 340,
+    "throttle": 10,
+    "slow_link": 35,
+    "drop_silently": 30,
 }
 PATIENCE = 240
 
@@ -58,6 +59,12 @@ class Job(Driver):
         file = self.directory / "failures"
         return file.read_text().splitlines() if file.exists() else []
 
+    def reported(self):
+        """The topic and offset of each record that the driver or an executor has logged as lost."""
+        logs = "".join(file.read_text() for file in [self.directory / "driver.log", *self.directory.rglob("stderr")])
+        found = re.findall(r"Data loss in topic '(.*?)' partition \d+: offsets (?:\[(\d+), (\d+)\)|from)", logs)
+        return {(topic, offset) for topic, start, end in found for offset in range(int(start or 0), int(end or 1))}
+
     def output(self):
         """The files that the sink has committed. Failed tasks leave others beside them."""
         logs = self.directory.glob("sink/_spark_metadata/[0-9]*")
@@ -66,7 +73,8 @@ class Job(Driver):
 
 
 class Faults:
-    def __init__(self, topic, proxy, job, rng):
+    def __init__(self, topic, fragile, proxy, job, rng):
+        self.fragile = fragile
         self.topic, self.kafka, self.proxy, self.job, self.rng = topic, topic.kafka, proxy, job, rng
         self.expected_failures = 0
 
@@ -81,6 +89,40 @@ class Faults:
         self.kafka.kill_broker(leader)
         self.await_a_batch()
         self.kafka.start_brokers(leader)
+
+    def rolling_restart(self):
+        for broker in self.kafka.brokers:
+            self._healthy_partitions()
+            self.kafka.stop_broker(broker.id)
+            self.kafka.start_brokers(broker.id)
+
+    def unclean_election(self):
+        """Half the time, the job may not look until the new leader's log has grown past its position."""
+        hidden = self.rng.random() < 0.5
+
+        def meanwhile():
+            written = self.fragile.ends()[0]
+            wait_for(lambda: self.fragile.committed(self.topic.name).get(0, 0) > written + 50, PATIENCE)
+            self.proxy.refused |= {"ListOffsets"} if hidden else set()
+
+        def then():
+            wait_for(lambda: self.fragile.ends()[0] > self.fragile.committed(self.topic.name)[0], PATIENCE)
+            self.proxy.refused.clear()
+
+        self._healthy_partitions()
+        elect_uncleanly([self.fragile], meanwhile, then)
+
+    def throttle(self):
+        with quota(self.kafka, "zkafka", consumer_byte_rate=20_000):
+            self._last(self.rng.uniform(2, 6))
+
+    def slow_link(self):
+        self.proxy.rate = self.rng.choice([20_000, 100_000])
+        self.await_a_batch()
+        self.proxy.rate = None
+
+    def drop_silently(self):
+        self.proxy.forget()
 
     def kill_driver(self):
         self.job.close()
@@ -156,6 +198,7 @@ class Faults:
 
     def _healthy_partitions(self):
         """Kafka itself keeps its promises only while faults do not pile up."""
+        self.fragile.await_state(in_sync={1, 2})
         return self._insist(lambda: all(len(p["isr_nodes"]) == 3 for p in self._partitions()) and self._partitions())
 
     def _insist(self, condition):
@@ -172,12 +215,13 @@ def soak(kafka, directory, *, seed, count, outage_seconds):
     kinds = [*WEIGHTS, *rng.choices(list(WEIGHTS), list(WEIGHTS.values()), k=count - len(WEIGHTS))]
     rng.shuffle(kinds)
     topic = Topic(kafka, 4, replicas=3, config={"min.insync.replicas": 2})
+    fragile = FragileTopic(kafka)
     with (
         closing(Proxy(kafka.bootstrap_servers)) as proxy,
-        closing(Job("tests.soak.parquet_job", proxy.servers, topic.name, directory=directory)) as job,
+        closing(Job("tests.soak.parquet_job", proxy.servers, topic.name, fragile.name, directory=directory)) as job,
     ):
-        faults = Faults(topic, proxy, job, rng)
-        with closing(Load(topic)) as load:
+        faults = Faults(topic, fragile, proxy, job, rng)
+        with closing(Load(topic)) as load, closing(Load(fragile, 100, idempotent=False)):
             faults.await_a_batch()
             for number, kind in enumerate(kinds, 1):
                 print(f"fault {number} of {count}: {kind}", flush=True)
@@ -190,11 +234,29 @@ def soak(kafka, directory, *, seed, count, outage_seconds):
             faults.await_a_batch()
             faults.await_a_batch()
         # Reading the sink as soon as the lag is zero also checks that the group is not ahead of it.
-        wait_for(lambda: topic.committed(topic.name) == topic.ends(), PATIENCE)
-        seen = Counter(job.output()["number"].to_pylist())
+        wait_for(lambda: all(each.committed(topic.name) == each.ends() for each in (topic, fragile)), PATIENCE)
+        rows, reported = job.output().to_pylist(), job.reported()
         assert len(job.failures()) <= faults.expected_failures, job.failures()[-1]
+    seen = Counter(row["number"] for row in rows if row["topic"] == topic.name)
     lost = sorted(load.acknowledged - seen.keys())
     doubled = sorted(number for number, times in seen.items() if times > 1)
     print(f"{dict(Counter(kinds))}: {len(load.acknowledged)} acknowledged, {len(lost)} lost, {len(doubled)} doubled")
     assert load.acknowledged
-    assert (lost[:20], doubled[:20]) == ([], [])
+    assert (lost[:20], doubled[:20], {name for name, _ in reported} - {fragile.name}) == ([], [], set())
+    check_fragile(
+        fragile, Counter((row["offset"], row["number"]) for row in rows if row["topic"] == fragile.name), reported
+    )
+
+
+def check_fragile(fragile, seen, reported):
+    """Kafka itself loses records here. The sink must have all that are left, and a report for each of the others."""
+    left = {(row["offset"], int(row["value"])) for row in fragile.read(0, fragile.ends()[0])}
+    replaced = seen.keys() - left
+    skipped, doubled = left - seen.keys(), {record for record, times in seen.items() if times > 1}
+    unreported = {record for record in replaced if (fragile.name, record[0]) not in reported}
+    print(
+        f"unclean elections: {len(left)} records left, {len(skipped)} skipped, {len(doubled)} doubled; "
+        f"{len(replaced)} were read and then lost by Kafka, {len(unreported)} of them without a report"
+    )
+    assert replaced
+    assert (sorted(skipped)[:20], sorted(doubled)[:20], sorted(unreported)[:20]) == ([], [], [])

@@ -7,12 +7,13 @@ from pyspark.errors import StreamingQueryException
 
 from tests.support.spark import QUICK_JVM, start_spark
 
-servers, topic, directory = sys.argv[1:]
+servers, topic, fragile, directory = sys.argv[1:]
 conf = {"spark.deploy.maxExecutorRetries": "-1", "spark.executor.memory": "600m", "spark.local.dir": directory}
 spark = start_spark("local-cluster[2,1,1024]", QUICK_JVM, conf)
 options = {
     "kafka.bootstrap.servers": servers,
-    "subscribe": topic,
+    "subscribe": f"{topic},{fragile}",
+    "failOnDataLoss": False,  # The soak reads the reports from the log.
     "startingOffsets": "earliest",
     "kafka.group.id": topic,
     "maxOffsetsPerTrigger": 20_000,
@@ -21,7 +22,7 @@ options = {
 }
 while True:
     records = spark.readStream.format("zkafka").options(**options).load()
-    numbers = records.selectExpr("cast(cast(value as string) as long) as number", "partition", "offset")
+    numbers = records.selectExpr("cast(cast(value as string) as long) as number", "topic", "offset")
     try:
         numbers.writeStream.start(f"{directory}/sink", checkpointLocation=f"{directory}/checkpoint").awaitTermination()
     except StreamingQueryException as error:

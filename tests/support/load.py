@@ -6,7 +6,8 @@ import threading
 class Load:
     """Writes to a `Topic` from a thread, and remembers which numbers Kafka acknowledged."""
 
-    def __init__(self, topic, per_second=500, width=100, key=int):
+    def __init__(self, topic, per_second=500, width=100, key=int, idempotent=True):
+        self._idempotent = idempotent  # Or its retries may double records. But an unclean election may stop it.
         self.acknowledged = set()
         self._topic = topic
         self._per_tick = per_second // 20
@@ -22,9 +23,7 @@ class Load:
 
     def _write(self):
         config = {"topic.metadata.refresh.interval.ms": 1000, "reconnect.backoff.max.ms": 500, "log_level": 0}
-        producer = self._topic.producer(
-            **config, **{"enable.idempotence": True}
-        )  # Or its retries would double records.
+        producer = self._topic.producer(**config, **{"enable.idempotence": self._idempotent})
 
         def delivered(error, message):
             if not error:

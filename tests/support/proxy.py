@@ -37,6 +37,8 @@ class Proxy:
 
     def __init__(self, servers, delay=0.0):
         self.delay = delay
+        self.rate = None  # Bytes a second, for each connection's replies.
+        self._forgotten = set()
         self.counts = Counter()
         self.last_requests = {}
         self.fetches = []  # Filled only while `record_fetches` is set.
@@ -73,6 +75,10 @@ class Proxy:
 
         self.edit("ApiVersions", change)
 
+    def forget(self):
+        """As a load balancer does: the present connections stay open, and nothing passes on them any more."""
+        self._forgotten |= self._clients
+
     def cut(self):
         for sock in list(self._clients):
             with suppress(OSError):
@@ -107,6 +113,8 @@ class Proxy:
             for sock in client, broker:
                 sock.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
             while request := read_frame(client):
+                if client in self._forgotten:
+                    continue
                 key, version = struct.unpack_from(">hh", request)
                 api = api_name(key)
                 self.counts[api] += 1
@@ -128,8 +136,16 @@ class Proxy:
                         client.sendall(self._damage.pop(0)(len(reply).to_bytes(4) + reply))
                         break
                 client.sendall(len(reply).to_bytes(4))
-                client.sendall(reply)
+                self._send(client, memoryview(reply))
         self._clients.discard(client)
+        self._forgotten.discard(client)
+
+    def _send(self, client, reply):
+        while reply and (rate := self.rate):
+            client.sendall(reply[: rate // 20])
+            time.sleep(min(len(reply), rate // 20) / rate)
+            reply = reply[rate // 20 :]
+        client.sendall(reply)
 
     def _edited(self, api, kind, version, data):
         with self._lock:

@@ -43,11 +43,14 @@ class Topic:
     """Its values are the numbers 0, 1, 2 and so on, over all partitions and through re-creation."""
 
     def __init__(self, kafka, partitions=1, name=None, **creation):
+        self._name_it(kafka, name or unique("topic"))
+        kafka.create_topic(self.name, partitions, **creation)
+
+    def _name_it(self, kafka, name):
         self.kafka = kafka
-        self.name = name or unique("topic")
+        self.name = name
         self.written = 0
         self.options = {"kafka.bootstrap.servers": kafka.bootstrap_servers, "subscribe": self.name} | BRISK
-        kafka.create_topic(self.name, partitions, **creation)
 
     def producer(self, **config):
         config = {"bootstrap.servers": self.kafka.internal_servers, "log_level": 2, "linger.ms": 20} | config

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from ...checkpoint.offsets import Checkpoint, Phase
 from ...errors import CheckpointError
+from ...losses import Loss
 from ...model import OffsetRange, TopicPartition
 from ...options.reading import ReadSettings
 from ...plan.log_bounds import LogBounds
@@ -27,6 +28,7 @@ class Scope(NamedTuple):
     ends: Mapping[TopicPartition, int]  # How far it may read.
     phase: Phase | None = None
     urgent: bool = False  # It waits for no minimum size.
+    losses: Sequence[Loss] = ()  # That the query's own positions do not show.
 
 
 class Mode(ABC):
@@ -40,6 +42,10 @@ class Mode(ABC):
     @abstractmethod
     def check_trigger(self, *, single_batch: bool, available_now: bool) -> None:
         """Refuse, or warn of, a run that ends by itself."""
+
+    def assume_begins(self, tps: Sequence[TopicPartition]) -> dict[TopicPartition, int]:
+        """For partitions that a replayed batch reads from no known offset. The default is from their start."""
+        return {}
 
     @abstractmethod
     def replay(self, start: Checkpoint | None, end: Checkpoint, ranges: Sequence[OffsetRange]) -> None:

@@ -38,6 +38,9 @@ class MemberMode(JoinedMode):
         self._admit(start)
         self._finish(start or Checkpoint())
 
+    def assume_begins(self, tps: Sequence[TopicPartition]) -> dict[TopicPartition, int]:
+        return dict(self._lookup.committed(self._coordinator, tps).offsets)
+
     def replay(self, start: Checkpoint | None, end: Checkpoint, ranges: Sequence[OffsetRange]) -> None:
         self._admit(end)
         committed = self._lookup.committed(self._coordinator, [span.tp for span in ranges]).offsets

@@ -24,7 +24,7 @@ class SoloMode(Mode):
         self._admitted = False
         group = reading.group
         commits = group and group.mode is GroupMode.COMMIT
-        self._committer = Committer(lookup.cluster, group.id, guard) if group and commits else None
+        self._committer = Committer(lookup.cluster, group.id, guard, warn) if group and commits else None
 
     @property
     def commit_failure(self) -> str | None:

@@ -11,7 +11,8 @@ cdef class Framing:
     cdef bint optional
     cdef readonly bint required
     cdef readonly object prefixes, writer
-    cdef object last_writer
+    cdef const uint8_t *last_data
+    cdef int64_t last_size
     cdef bytes sizes, last
     cdef dict by_prefix, by_header
 

@@ -27,7 +27,8 @@ class Framing:
         self.sizes = bytes(map(prefixes.size, range(2)))
         self.writer: Writer | None = None
         self.last = b""
-        self.last_writer: Writer | None = None
+        self.last_data = self.last  # Compiled, this is a pointer.
+        self.last_size = 0
         self.by_prefix: dict[bytes, Writer] = {}
         self.by_header: dict[bytes, Writer] = {}
 
@@ -38,12 +39,11 @@ class Framing:
             return at + size if size < end - at else at
         if header is not None:
             self.writer = self.by_header.get(header) or self._learn_header(header)
+            self.last_size = 0
             return at
-        size = len(self.last)
-        if size == 0 or size > end - at or not self._has(data, at, self.last, size):
+        if not (0 < self.last_size <= end - at and self._has(data, at, self.last_data, self.last_size)):
             self._recognise(data, at, end)
-        self.writer = self.last_writer
-        return at + len(self.last)
+        return at + self.last_size
 
     def payload(self, value: bytes) -> bytes:
         return value[self.open(value, 0, len(value), None) :]
@@ -71,7 +71,8 @@ class Framing:
             writer, size = self.prefixes.in_value(data[at : min(at + MAX_PREFIX_BYTES, end)])
             prefix = data[at : at + size]
             self.by_prefix[prefix] = writer
-        self.last, self.last_writer = prefix, self.by_prefix[prefix]
+        self.last, self.last_size, self.writer = prefix, len(prefix), self.by_prefix[prefix]
+        self.last_data = self.last
 
     def _learn_header(self, header: bytes) -> Writer:
         if len(self.by_header) >= MAX_REMEMBERED:
