@@ -5,7 +5,7 @@ VENV ?= .venv
 export PATH := $(abspath $(VENV))/bin:$(PATH)
 BIN := $(VENV)/bin
 READY := $(VENV)/ready
-KERNELS := $(shell find spark_kafka_source -name kernel.py -o -name kernel.pxd)
+KERNELS := $(shell find spark_kafka_source -name '*kernel.py' -o -name '*kernel.pxd')
 
 .PHONY: demo quick test lint test-spark-4.2 test-kafka-3 soak fuzz bench clean
 

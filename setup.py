@@ -14,7 +14,7 @@ kernels = [
         extra_compile_args=["-O2", "-g0"] if os.name == "posix" else [],
         py_limited_api=True,
     )
-    for source in sorted(Path("spark_kafka_source").rglob("kernel.py"))
+    for source in sorted(Path("spark_kafka_source").rglob("*kernel.py"))
 ]
 extensions = cythonize(kernels, build_dir="build/cython")
 for extension in extensions:

@@ -1,4 +1,4 @@
-"""zkafka: a Kafka source for Spark, used as `spark.readStream.format("zkafka")`."""
+"""zkafka: a Kafka source and sink for Spark, used as `format("zkafka")`."""
 
 from .draining.wait import drain
 from .errors import (

@@ -34,4 +34,4 @@ class DataLossError(ZKafkaError):
 
 
 class RecordError(ZKafkaError):
-    """Stored records cannot be decoded. Whoever wrote or stores them must act."""
+    """Stored records cannot be decoded, or a row cannot be written. Whoever made or stores them must act."""

@@ -1,8 +1,11 @@
-"""The source's own log lines. They go to the stderr of the JVM that started the worker."""
+"""Our own log lines. They go to the stderr of the JVM that started the worker."""
 
 import logging
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 log = logging.getLogger("zkafka")
+_said: set[str] = set()
 
 
 def configure(level: str) -> None:
@@ -13,3 +16,19 @@ def configure(level: str) -> None:
         log.addHandler(handler)
         log.propagate = False
     log.setLevel(level.upper())
+
+
+@contextmanager
+def without_repeats() -> Iterator[None]:
+    """Drops each line that this process has already logged in such a block."""
+
+    def is_new(record: logging.LogRecord) -> bool:
+        known = record.getMessage() in _said
+        _said.add(record.getMessage())
+        return not known
+
+    log.addFilter(is_new)
+    try:
+        yield
+    finally:
+        log.removeFilter(is_new)

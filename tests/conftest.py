@@ -46,7 +46,8 @@ def kafka():
 def trio():
     def properties(broker):
         selector = "org.apache.kafka.common.replica.RackAwareReplicaSelector"
-        return QUICK_FAILOVER | {"broker.rack": f"rack-{broker.id}", "replica.selector.class": selector}
+        racks = {"broker.rack": f"rack-{broker.id}", "replica.selector.class": selector}
+        return QUICK_FAILOVER | racks | {"log.cleaner.backoff.ms": 100}
 
     with LocalKafka(3, properties, **KAFKA_VERSION) as cluster:
         yield cluster

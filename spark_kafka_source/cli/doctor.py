@@ -97,7 +97,7 @@ def _spark() -> str:
 
 
 def _kernels() -> str:
-    names = (".".join(file.relative_to(_ROOT.parent).with_suffix("").parts) for file in _ROOT.rglob("kernel.py"))
+    names = (".".join(file.relative_to(_ROOT.parent).with_suffix("").parts) for file in _ROOT.rglob("*kernel.py"))
     if any(str(import_module(name).__file__).endswith(".py") for name in names):
         raise ZKafkaError("Not compiled, so reading is slow. Install a C compiler and Python's headers, and reinstall.")
     return "compiled"

@@ -58,6 +58,7 @@ class Cluster:
 
     def __init__(self, settings: ConnectionSettings) -> None:
         self.settings = settings
+        self.id: str | None = None
         self.topics: dict[str, Topic] = {}
         self.brokers: dict[int, Address] = {}
         self.allowances: defaultdict[int, Allowance] = defaultdict(Allowance)  # By broker.
@@ -145,24 +146,30 @@ class Cluster:
         return connection.transfer if connection else Transfer()
 
     def describe(
-        self, names: Collection[str] | None, deadline: Deadline, matters: Callable[[str], bool] = lambda name: True
+        self,
+        names: Collection[str] | None,
+        deadline: Deadline,
+        matters: Callable[[str], bool] = lambda name: True,
+        *,
+        writing: bool = False,
+        create: bool = False,
     ) -> dict[str, Topic]:
         """These topics, or all, as they are now. Missing ones are left out, and Kafka's own unless named.
 
-        So is one that the broker has trouble with, unless it `matters`.
+        So is one that the broker has trouble with, unless it `matters`. `create` lets the broker make missing ones,
+        if it is set to; a later call finds them.
         """
         wanted = None if names is None else [MetadataRequest.MetadataRequestTopic(name=name) for name in names]
         # Before version 4, asking for a topic could create it.
-        request = MetadataRequest(topics=wanted, allow_auto_topic_creation=False, min_version=4)
+        request = MetadataRequest(topics=wanted, allow_auto_topic_creation=create, min_version=4)
         reply = self.ask_any(request, deadline)
-        if (
-            reply.error_code == Code.REBOOTSTRAP_REQUIRED
-        ):  # The brokers that we know of may be another cluster's by now.
-            self.close()
+        if reply.error_code == Code.REBOOTSTRAP_REQUIRED:
+            self.close()  # The brokers that we know of may be another cluster's by now.
             self.brokers, self.topics = {}, {}
         codes.check(reply.error_code, "the cluster's metadata")
         if not reply.brokers:
             raise Transient("the broker knows of no live broker")
+        self.id = reply.cluster_id
         self.brokers = {broker.node_id: Address(broker.host, broker.port) for broker in reply.brokers}
         found, trusted = {}, request.API_VERSION >= _TRUSTED_EPOCHS
         for topic in reply.topics:
@@ -174,7 +181,7 @@ class Cluster:
                 }
                 found[topic.name] = Topic(_id_from_uuid(topic.topic_id), leaders)
             elif matters(topic.name):
-                codes.check(topic.error_code, f"topic '{topic.name}'")
+                codes.check(topic.error_code, f"topic '{topic.name}'", writing=writing)
                 raise Transient(f"the broker lists no partitions for topic '{topic.name}'")
         for name in list(self.topics if names is None else names):
             self.topics.pop(name, None)

@@ -18,14 +18,17 @@ class Code(IntEnum):
     REQUEST_TIMED_OUT = 7
     BROKER_NOT_AVAILABLE = 8
     REPLICA_NOT_AVAILABLE = 9
+    MESSAGE_TOO_LARGE = 10
     OFFSET_METADATA_TOO_LARGE = 12
     NETWORK_EXCEPTION = 13
     COORDINATOR_LOAD_IN_PROGRESS = 14
     COORDINATOR_NOT_AVAILABLE = 15
     NOT_COORDINATOR = 16
     INVALID_TOPIC_EXCEPTION = 17
+    RECORD_LIST_TOO_LARGE = 18
     NOT_ENOUGH_REPLICAS = 19
     NOT_ENOUGH_REPLICAS_AFTER_APPEND = 20
+    INVALID_REQUIRED_ACKS = 21
     ILLEGAL_GENERATION = 22
     INCONSISTENT_GROUP_PROTOCOL = 23
     INVALID_GROUP_ID = 24
@@ -36,6 +39,7 @@ class Code(IntEnum):
     TOPIC_AUTHORIZATION_FAILED = 29
     GROUP_AUTHORIZATION_FAILED = 30
     CLUSTER_AUTHORIZATION_FAILED = 31
+    INVALID_TIMESTAMP = 32
     UNSUPPORTED_SASL_MECHANISM = 33
     ILLEGAL_SASL_STATE = 34
     UNSUPPORTED_VERSION = 35
@@ -43,8 +47,12 @@ class Code(IntEnum):
     INVALID_REQUEST = 42
     UNSUPPORTED_FOR_MESSAGE_FORMAT = 43
     POLICY_VIOLATION = 44
+    OUT_OF_ORDER_SEQUENCE_NUMBER = 45
+    DUPLICATE_SEQUENCE_NUMBER = 46
+    INVALID_PRODUCER_EPOCH = 47
     KAFKA_STORAGE_ERROR = 56
     SASL_AUTHENTICATION_FAILED = 58
+    UNKNOWN_PRODUCER_ID = 59
     GROUP_ID_NOT_FOUND = 69
     FETCH_SESSION_ID_NOT_FOUND = 70
     INVALID_FETCH_SESSION_EPOCH = 71
@@ -56,6 +64,7 @@ class Code(IntEnum):
     MEMBER_ID_REQUIRED = 79
     GROUP_MAX_SIZE_REACHED = 81
     FENCED_INSTANCE_ID = 82
+    INVALID_RECORD = 87
     UNSTABLE_OFFSET_COMMIT = 88
     THROTTLING_QUOTA_EXCEEDED = 89
     UNKNOWN_TOPIC_ID = 100
@@ -91,12 +100,28 @@ FINAL = {
     Code.MEMBER_ID_REQUIRED: _IN_THE_LOG,
     Code.GROUP_MAX_SIZE_REACHED: "Run fewer members, or raise the brokers' group.max.size",
     Code.FENCED_INSTANCE_ID: "Give each running query a kafka.group.instance.id of its own",
+    Code.MESSAGE_TOO_LARGE: "Raise the topic's max.message.bytes",
+    Code.RECORD_LIST_TOO_LARGE: "Raise the topic's segment.bytes",
+    Code.INVALID_REQUIRED_ACKS: "Choose another kafka.acks",
+    Code.INVALID_TIMESTAMP: (
+        "Correct the timestamp column or the executors' clocks, or widen the topic's "
+        "message.timestamp.before.max.ms and message.timestamp.after.max.ms"
+    ),
+    Code.INVALID_RECORD: _IN_THE_LOG,
+    Code.OUT_OF_ORDER_SEQUENCE_NUMBER: _IN_THE_LOG,
+    Code.DUPLICATE_SEQUENCE_NUMBER: _IN_THE_LOG,
+    Code.UNKNOWN_PRODUCER_ID: _IN_THE_LOG,
+    Code.INVALID_PRODUCER_EPOCH: _IN_THE_LOG,
 }
 
 FORBIDDEN = {
     Code.TOPIC_AUTHORIZATION_FAILED: "Describe and Read on the topic",
     Code.GROUP_AUTHORIZATION_FAILED: "Read on the group",
     Code.CLUSTER_AUTHORIZATION_FAILED: "Describe on the cluster",
+}
+_FORBIDDEN_TO_WRITE = FORBIDDEN | {
+    Code.TOPIC_AUTHORIZATION_FAILED: "Write on the topic",
+    Code.CLUSTER_AUTHORIZATION_FAILED: "Write on the topic, and before Kafka 2.8 IdempotentWrite on the cluster too",
 }
 
 # Every other code passes, and so may one that is newer than this table. Its name is in the error if it does not.
@@ -106,13 +131,14 @@ def name_of(code: int) -> str:
     return Code(code).name if code in set(Code) else f"error code {code}"
 
 
-def check(code: int, subject: object) -> None:
+def check(code: int, subject: object, *, writing: bool = False) -> None:
     """Raise unless `code` means success. `subject` names the topic, partition or group."""
     if code == 0:
         return
     answer = f"the broker answered {name_of(code)} for {subject}"
     if code in FORBIDDEN:
-        raise AccessError(f"Not authorised for {subject}. Grant this client {FORBIDDEN[Code(code)]}.")
+        right = (_FORBIDDEN_TO_WRITE if writing else FORBIDDEN)[Code(code)]
+        raise AccessError(f"Not authorised for {subject}. Grant this client {right}.")
     if code in FINAL:
         raise ClusterError(f"Kafka refused a request: {answer}. {FINAL[Code(code)]}.")
     raise Transient(answer)

@@ -1,11 +1,13 @@
-"""One socket to one broker, with one request in flight at a time."""
+"""One socket to one broker, which answers requests in the order of their sending."""
 
 import io
 import math
+import selectors
 import socket
 import ssl
 import time
-from collections.abc import Callable, Iterator
+from collections import deque
+from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager
 from functools import partial
 from typing import Any, NamedTuple
@@ -70,11 +72,11 @@ class Connection:
     ) -> None:
         """`passed` hears of each stage that succeeds."""
         self._host = address.host
-        self._label = label
+        self.label = label
         self._settings = settings
         self._buffer = buffer
         self._correlation = 0
-        self._awaited: Any = None
+        self._awaited: deque[tuple[int, Any, int]] = deque()  # Each reply's correlation id, class and version.
         self._versions: Any = None
         self.throttled_until = 0.0
         self.transfer = Transfer()  # Of the last reply, also if that broke off.
@@ -110,7 +112,22 @@ class Connection:
     def ready(self) -> bool:
         """Open, with no reply outstanding, and not idle for so long that the network may have forgotten it."""
         fresh = self._settings.max_idle is None or time.monotonic() - self._used_at <= self._settings.max_idle
-        return self._socket.fileno() >= 0 and self._awaited is None and fresh
+        return self._socket.fileno() >= 0 and not self._awaited and fresh
+
+    @property
+    def must_drain(self) -> bool:
+        """The next request renews the SASL session, which takes a connection with no reply outstanding."""
+        return bool(self._awaited) and time.monotonic() >= self._renew_at
+
+    @staticmethod
+    def with_replies(connections: Collection["Connection"], seconds: float) -> list["Connection"]:
+        """Those on which a reply has begun to arrive, or that have failed. It waits up to that long for one."""
+        if decrypted := [c for c in connections if isinstance(c._socket, ssl.SSLSocket) and c._socket.pending()]:
+            return decrypted
+        with selectors.DefaultSelector() as selector:
+            for connection in connections:
+                selector.register(connection._socket, selectors.EVENT_READ, connection)
+            return [key.data for key, _ in selector.select(seconds)]
 
     def close(self) -> None:
         self._socket.close()
@@ -125,14 +142,17 @@ class Connection:
         deadline.sit_out(max(0.0, self.throttled_until - time.monotonic()))
         self.transfer = Transfer()
         with self._closing_on_failure():
-            if time.monotonic() >= self._renew_at:
+            if not self._awaited and time.monotonic() >= self._renew_at:
                 self._authenticate(deadline, again=True)
             self._correlation = (self._correlation + 1) % 2**31
             request.API_VERSION = self._version_for(request)
             request.with_header(self._correlation, self._settings.client_id)
-            self._awaited = request
+            kind = ResponseClassRegistry.get_response_class(request.header)
+            self._awaited.append((self._correlation, kind, request.API_VERSION))
             self._socket.settimeout(max(deadline.within(self._settings.request_timeout).remaining(), 0.001))
-            self._socket.sendall(request.encode(header=True, framed=True))
+            rest = memoryview(request.encode(header=True, framed=True))
+            while rest:  # Unlike that of sendall, this timeout is for a silence.
+                rest = rest[self._socket.send(rest) :]
 
     def receive(self, deadline: Deadline, meanwhile: Meanwhile = None) -> Any:
         with self._closing_on_failure():
@@ -141,7 +161,7 @@ class Connection:
             silence = math.inf if meanwhile else self._settings.request_timeout
             size = self._checked_size(bytes(self._read(4, deadline, silence, meanwhile)))
             reply = self._decode(self._read(size, deadline, self._settings.request_timeout))
-        self._awaited = None
+        self._awaited.popleft()
         self._if_closed = ""
         self._used_at = time.monotonic()
         self.throttled_until = self._used_at + getattr(reply, "throttle_time_ms", 0) / 1000
@@ -152,7 +172,7 @@ class Connection:
         self._if_closed = "in the TLS handshake, as a plaintext port does: check the port and kafka.security.protocol"
         self._socket.settimeout(max(deadline.remaining(), 0.001))
         self._socket = tls.context(tls.current(settings)).wrap_socket(self._socket, server_hostname=self._host)
-        tls.check_cipher(settings, self._socket, self._label)
+        tls.check_cipher(settings, self._socket, self.label)
         self._if_closed = "after the TLS handshake: it may want another client certificate, in kafka.ssl.keystore.*"
         return self._socket.version()
 
@@ -162,7 +182,7 @@ class Connection:
         assert self._settings.sasl
         began_at, self._renew_at = time.monotonic(), math.inf
         call = partial(self.call, deadline=deadline)
-        if lifetime := authenticate(call, self._settings.sasl, self._host, self._label, deadline, again=again):
+        if lifetime := authenticate(call, self._settings.sasl, self._host, self.label, deadline, again=again):
             self._renew_at = began_at + _RENEW_AFTER * lifetime
 
     def _version_for(self, request: Any) -> int:
@@ -172,7 +192,7 @@ class Connection:
             return int(self._versions.api_version(request))
         except IncompatibleBrokerVersion as error:
             raise Unsupported(
-                f"Cannot read from {self._label}. Is that a controller's port? zkafka needs a broker's, "
+                f"Cannot use {self.label}. Is that a controller's port? zkafka needs a broker's, "
                 f"of Kafka 0.11 or later. {error}"
             ) from None
 
@@ -183,11 +203,11 @@ class Connection:
                 now, wanted = (
                     ("SASL_PLAINTEXT", "SASL_SSL") if self._settings.sasl else ("PLAINTEXT", "SSL or SASL_SSL")
                 )
-                raise Transient(f"{self._label} expects TLS, but kafka.security.protocol is {now}: set it to {wanted}")
-            raise Transient(f"{self._label} does not speak Kafka's protocol (it answered {prefix!r})")
+                raise Transient(f"{self.label} expects TLS, but kafka.security.protocol is {now}: set it to {wanted}")
+            raise Transient(f"{self.label} does not speak Kafka's protocol (it answered {prefix!r})")
         if self._versions is not None and size > self._settings.max_response_bytes:
             raise ClusterError(
-                f"{self._label} is sending a reply of {size} bytes, and the limit is "
+                f"{self.label} is sending a reply of {size} bytes, and the limit is "
                 f"{self._settings.max_response_bytes}. If records are that large, raise maxResponseBytes."
             )
         return size
@@ -221,17 +241,16 @@ class Connection:
         return view
 
     def _decode(self, view: memoryview) -> Any:
-        version = self._awaited.API_VERSION
+        expected, kind, version = self._awaited[0]
         try:
-            kind = ResponseClassRegistry.get_response_class(self._awaited.header)
             # Given the whole reply, the library would copy all of it to parse these few bytes.
             head = io.BytesIO(view[:1024])
             correlation = kind.parse_header(head, version=version).correlation_id
             reply = kind.decode(view[head.tell() :], version=version)
         except Exception as error:  # The generated decoders raise whatever bad bytes lead to.
-            raise Transient(f"{self._label} sent a reply that cannot be decoded ({error!r})") from None
-        if correlation != self._correlation:
-            raise Transient(f"{self._label} answered another request than the one sent")
+            raise Transient(f"{self.label} sent a reply that cannot be decoded ({error!r})") from None
+        if correlation != expected:
+            raise Transient(f"{self.label} answered another request than the one sent")
         return reply
 
     @contextmanager
@@ -242,8 +261,8 @@ class Connection:
             self.close()
             if not isinstance(error, OSError):
                 raise
-            if self._settings.tls and (refused := tls.refusal(error, self._settings.tls, self._label)):
+            if self._settings.tls and (refused := tls.refusal(error, self._settings.tls, self.label)):
                 raise refused from None
             hung_up = isinstance(error, ConnectionResetError | BrokenPipeError | ssl.SSLEOFError)
             what = f"closed the connection {self._if_closed}".strip() if hung_up else why_unreachable(error)
-            raise Transient(f"{self._label} {what}") from None
+            raise Transient(f"{self.label} {what}") from None

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
-from kafka.protocol.consumer import ListOffsetsRequest, OffsetForLeaderEpochRequest
+from kafka.protocol.consumer import FetchRequest, ListOffsetsRequest, OffsetForLeaderEpochRequest
 
 from ..model import EARLIEST, LATEST, EpochEnd, Isolation, TopicPartition, by_topic, listing
 from ..retry import Deadline, Transient
@@ -12,6 +12,8 @@ from .cluster import Cluster
 from .connection import Unsupported
 
 NEWEST = -3  # The record with the latest timestamp. It takes Kafka 3.0.
+EARLIEST_LOCAL = -4  # The first that is not only in remote storage.
+_FIRST_VERSIONS = {NEWEST: 7, EARLIEST_LOCAL: 8}
 
 _Topic = ListOffsetsRequest.ListOffsetsTopic
 _Partition = _Topic.ListOffsetsPartition
@@ -22,7 +24,7 @@ _EpochPartition = _EpochTopic.OffsetForLeaderPartition
 def list_offsets(
     cluster: Cluster, queries: Mapping[TopicPartition, int], isolation: Isolation, deadline: Deadline
 ) -> dict[TopicPartition, int]:
-    """The offset for each EARLIEST, LATEST, NEWEST or timestamp; -1 where there is no such record.
+    """The offset for each symbolic one or timestamp; -1 where there is no such record.
 
     Under READ_COMMITTED, LATEST is the last stable offset instead of the log's true end.
     """
@@ -35,7 +37,7 @@ def list_offsets(
             isolation_level=isolation.level,
             topics=[_Topic(name=name, partitions=own) for name, own in entries.items()],
             timeout_ms=int(min(cluster.settings.request_timeout, 3600) * 1000),
-            min_version=7 if NEWEST in queries.values() else 2,
+            min_version=max(_FIRST_VERSIONS.get(query, 2) for query in queries.values()),
         )
 
     found = {}
@@ -74,6 +76,23 @@ def epoch_ends(
         return dict.fromkeys(epochs)
     _require_all(epochs, found)
     return {tp: found[tp] for tp in epochs}
+
+
+def first_stored(cluster: Cluster, tp: TopicPartition, offset: int, deadline: Deadline) -> int | None:
+    """Where the first record batch begins that reaches this offset or lies beyond it. None if none came."""
+    node, epoch = cluster.leader(tp)
+    kind = FetchRequest.FetchTopic.FetchPartition
+    asked = kind(partition=tp.partition, current_leader_epoch=epoch, fetch_offset=offset, partition_max_bytes=1)
+    topic = FetchRequest.FetchTopic(topic=tp.topic, partitions=[asked])
+    request = FetchRequest(max_bytes=1, topics=[topic], forgotten_topics_data=[], min_version=4, max_version=12)
+    [(_, reply)] = cluster.exchange({node: request}, deadline)
+    if isinstance(reply, Transient):
+        raise reply
+    for answer in (answer for each in reply.responses for answer in each.partitions):
+        if answer.error_code != codes.Code.OFFSET_OUT_OF_RANGE:
+            codes.check(answer.error_code, f"partition {tp}")
+        return int.from_bytes(answer.records[:8]) if answer.records else None
+    raise Transient(f"the broker throttled a look at partition {tp}")
 
 
 def _ask_leaders(

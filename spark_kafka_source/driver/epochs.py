@@ -3,7 +3,7 @@
 from collections.abc import Collection, Mapping
 
 from ..client.cluster import Cluster
-from ..client.offsets import epoch_ends
+from ..client.offsets import epoch_ends, first_stored
 from ..model import EpochEnd, Mark, TopicPartition
 from ..plan import epochs
 from ..retry import Deadline
@@ -35,7 +35,13 @@ class EpochLookup:
         asked = {tp: it for tp, epoch in current.items() if (it := epochs.question(marks[tp], epoch)) is not None}
         answers = self._ask(asked, deadline)
         shared = {tp: epochs.shared_until(marks[tp], current[tp], answer) for tp, answer in answers.items()}
-        return {tp: offset for tp, offset in shared.items() if offset < positions[tp]}
+
+        def is_cut(tp: TopicPartition) -> bool:
+            if not epochs.may_be_compacted(marks[tp], current[tp], answers[tp], positions[tp]):
+                return True
+            return (first_stored(self._cluster, tp, shared[tp], deadline) or 0) < positions[tp]
+
+        return {tp: offset for tp, offset in shared.items() if offset < positions[tp] and is_cut(tp)}
 
     def _ask(self, asked: Mapping[TopicPartition, int], deadline: Deadline) -> dict[TopicPartition, EpochEnd | None]:
         cluster = self._cluster

@@ -161,6 +161,9 @@ class StreamPlanner:
             # The group's offsets went with the old topic, so only the checkpoint still knows of it.
             recreated = start.positions.keys() - surviving(start, position.ids).keys()
             found += [Loss(Cause.RECREATED, tp, start.positions[tp]) for tp in sorted(recreated)]
+            # They may also have expired.
+            told = {loss.tp for loss in found}
+            found += [loss for loss in stored_losses(start, end) if loss.tp not in told]
         # A rebalance may have taken partitions away while the brokers were asked.
         if not self._mode.adopt(end, ranges_between(start, end)):
             return None

@@ -10,7 +10,7 @@ from ..model import TopicPartition
 from ..options.choices import Fallback
 from ..options.group import GroupSettings
 from .assignor import PROTOCOL, FailoverAssignor, Standing
-from .fencing import epoch_in, metadata_for, mixed_modes, refuse_unless_last_active
+from .fencing import epoch_in, metadata_for, mixed_modes, refuse_unless_last_active, refuse_unless_still_active
 
 
 class Candidacy(Policy):
@@ -52,7 +52,7 @@ class Candidacy(Policy):
         if owning:
             return read(tps), False
         stored = read(None)
-        refuse_unless_last_active(self.live_in, stored)
+        (refuse_unless_still_active if self.epoch else refuse_unless_last_active)(self.live_in, stored)
         self.epoch = self.live_in or max(epoch_in(stored), self.highest_seen) + 1
         return stored, True  # The same offsets under our epoch shut out whoever was active before.
 

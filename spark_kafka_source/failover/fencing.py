@@ -6,6 +6,7 @@ from collections.abc import Callable
 from ..checkpoint.offsets import STANDBY, Checkpoint
 from ..errors import CheckpointError, OptionError
 from ..group.coordinator import GroupOffsets
+from ..model import TopicPartition
 from .assignor import PROTOCOL
 
 _PREFIX = "zkafka-epoch:"
@@ -36,7 +37,10 @@ def refuse_unless_last_active(live_in: int | None, stored: GroupOffsets, written
     refuse_if_replaced(live_in, stored)
     positions = written.positions if written else {}
     # After the epoch was lost, a successor counts from 1 again, and may have reached ours.
-    overtaken = any(offset > positions.get(tp, offset) for tp, offset in stored.offsets.items())
+    overtaken = any(
+        offset > positions.get(tp, offset) and not _predates(stored, written, tp)
+        for tp, offset in stored.offsets.items()
+    )
     if live_in and (epoch_in(stored) < live_in or overtaken):
         raise CheckpointError(
             f"Group '{stored.group}' no longer shows that this query was the last to be active (in epoch {live_in}): "
@@ -44,6 +48,18 @@ def refuse_unless_last_active(live_in: int | None, stored: GroupOffsets, written
             "over since, this one would write stale results: give it a new checkpointLocation. If you are sure that "
             "none has, run it with groupMode=commit until it has finished a batch, and then with failover again."
         )
+
+
+def refuse_unless_still_active(live_in: int | None, stored: GroupOffsets) -> None:
+    """Later in a run. Offsets go with their topic, and a successor would have committed others."""
+    if stored.offsets:
+        refuse_unless_last_active(live_in, stored)
+
+
+def _predates(stored: GroupOffsets, written: Checkpoint | None, tp: TopicPartition) -> bool:
+    """Whether the commit was made under an earlier leader, whose log may have been longer."""
+    ours, theirs = written and written.marks.get(tp), stored.marks.get(tp)
+    return bool(ours and theirs and theirs.epoch < ours.epoch)
 
 
 def mixed_modes(group: str) -> OptionError:

@@ -8,6 +8,7 @@ from ..driver.lookup import OffsetLookup
 from ..driver.modes.base import BatchStart, Scope, Warn, refuse_member_checkpoint
 from ..driver.modes.joined import JoinedMode
 from ..errors import OptionError
+from ..group.coordinator import GroupOffsets
 from ..logger import log
 from ..losses import Cause, Loss
 from ..model import OffsetRange, TopicPartition
@@ -28,7 +29,8 @@ class FailoverMode(JoinedMode):
         super().__init__(reading, lookup, warn, self._candidacy)
         self._reading = reading
         self._first: Checkpoint | None = None
-        self._committed: Mapping[TopicPartition, int] = {}
+        self._stored = GroupOffsets(reading.group.id, {}, ())  # As last seen while another query was active.
+        self._forks: Mapping[TopicPartition, int] = {}  # Where the logs have been cut below those.
         self._phase: Phase | None = None  # Of the last batch.
         self._asking = False
 
@@ -78,7 +80,10 @@ class FailoverMode(JoinedMode):
                 owned[tp] = owned[tp]._replace(offset=fork)
         elif owned:
             owned |= {tp: owned[tp]._replace(offset=fork) for tp, fork in logs.forks.items() if tp in owned}
-        situation = phases.Situation(self._phase, owned, self._candidacy.epoch, {**self._committed, **logs.forks})
+        else:
+            self._forks = self._forks_below_group(logs)
+        committed = {**self._stored.offsets, **self._forks, **logs.forks}
+        situation = phases.Situation(self._phase, owned, self._candidacy.epoch, committed)
         return phases.scope(situation, begins, logs, self._reading.isolation)._replace(losses=losses)
 
     def adopt(self, end: Checkpoint, ranges: Sequence[OffsetRange]) -> bool:
@@ -94,6 +99,12 @@ class FailoverMode(JoinedMode):
             log.info("This query is %s of group '%s'.", end.phase, self._group.id)
         return True
 
+    def _forks_below_group(self, logs: LogBounds) -> Mapping[TopicPartition, int]:
+        """Beyond such a fork lie new records, which no query has written."""
+        marks = {tp: mark for tp, mark in self._stored.marks.items() if logs.marks.get(tp, mark).epoch != mark.epoch}
+        offsets = {tp: self._stored.offsets[tp] for tp in marks}
+        return self._lookup.log_bounds(Checkpoint(offsets, marks=marks)).forks if marks else {}
+
     def _position(self, start: Checkpoint | None) -> Checkpoint:
         if start:
             return start
@@ -103,9 +114,12 @@ class FailoverMode(JoinedMode):
     def _follow(self, position: Checkpoint, *, resumed: bool) -> None:
         """See where the active query stands."""
         stored = self._lookup.committed(self._coordinator)
-        refuse_unless_last_active(position.epoch, stored, position)
+        if stored.offsets or not self._candidacy.epoch:  # In a run, offsets may go with their topic.
+            refuse_unless_last_active(position.epoch, stored, position)
         self._candidacy.highest_seen = max(self._candidacy.highest_seen, epoch_in(stored))
         if phases.ahead(position, stored.offsets) and (not resumed or position.phase == STANDBY):
-            phases.refuse_a_gap(position, stored, self._lookup.log_bounds(), resumed=resumed)
-        self._committed = stored.offsets
-        self._candidacy.caught_up = phases.lag(position, stored.offsets) <= self._group.acceptable_lag
+            phases.refuse_a_gap(position, stored, self._lookup.log_bounds(position), resumed=resumed)
+        self._stored = stored
+        self._candidacy.caught_up = (
+            phases.lag(position, {**stored.offsets, **self._forks}) <= self._group.acceptable_lag
+        )

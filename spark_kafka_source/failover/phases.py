@@ -46,9 +46,9 @@ def ahead(position: Checkpoint, committed: Numbers) -> list[TopicPartition]:
 
 def refuse_a_gap(position: Checkpoint, stored: GroupOffsets, logs: LogBounds, *, resumed: bool) -> None:
     """A standby is muted, so what lies between the group's offsets and its position would be written by nobody."""
-    kept = surviving(position, logs.ids)
+    kept = {**surviving(position, logs.ids), **logs.forks}
     # What retention has removed, nobody could have written.
-    tps = [tp for tp in ahead(position, stored.offsets) if kept.get(tp, 0) > logs.firsts.get(tp, 0)]
+    tps = [tp for tp, offset in stored.offsets.items() if kept.get(tp, 0) > max(offset, logs.firsts.get(tp, 0))]
     if not tps:
         return
     where = listing(f"{tp} ({kept[tp]} > {stored.offsets[tp]})" for tp in tps)

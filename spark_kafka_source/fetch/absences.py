@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 
 from ..client.cluster import Cluster
 from ..client.connection import Unsupported
-from ..client.offsets import NEWEST, epoch_ends, list_offsets
+from ..client.offsets import EARLIEST_LOCAL, NEWEST, epoch_ends, first_stored, list_offsets
 from ..logger import log
 from ..losses import Cause, Loss
 from ..model import EARLIEST, LATEST, Isolation, ids_differ
@@ -52,6 +52,10 @@ class Absences:
                 return True
             leader_epoch = current[cursor].epoch
             shared = max(cursor.position, epochs.shared_until(cursor.mark, leader_epoch, answers[cursor.tp]))
+            if shared < cursor.end and epochs.may_be_compacted(
+                cursor.mark, leader_epoch, answers[cursor.tp], cursor.end
+            ):
+                shared = max(shared, first_stored(self._cluster, cursor.tp, shared, deadline) or 0)
             if shared < cursor.end:
                 if not self._is_sure(cursor, Cause.TRUNCATED):
                     return False
@@ -81,7 +85,8 @@ class Absences:
         """The leader had room in its reply and offsets up to `log_end`, but sent nothing.
 
         Compaction can leave a log without a record batch at its end (KAFKA-17076). But a broker that is slow to read
-        its remote storage answers in the same way, so the log's newest record must lie behind us too.
+        its remote storage answers in the same way. So the place must be in local storage, and the broker must
+        show that it does serve the log's newest record, behind us.
         """
         if cursor.doubted_for() < self._hollow_patience:
             return
@@ -90,10 +95,18 @@ class Absences:
         except Unsupported:
             self._note(f"the end of {cursor.tp} may have been compacted away, and then a new record will let it go on")
             return
-        if newest < cursor.position:
+        served = newest < 0 or first_stored(self._cluster, cursor.tp, newest, deadline) is not None
+        if newest < cursor.position and served and self._is_local(cursor, deadline):
             until = min(log_end, cursor.end)
             log.warning("Passing %s [%d, %d), where compaction has left nothing.", cursor.tp, cursor.position, until)
             cursor.position, cursor.doubted_since = until, None
+
+    def _is_local(self, cursor: Cursor, deadline: Deadline) -> bool:
+        try:
+            first = list_offsets(self._cluster, {cursor.tp: EARLIEST_LOCAL}, Isolation.READ_UNCOMMITTED, deadline)
+        except Unsupported:  # Such a broker is older than remote storage.
+            return True
+        return first[cursor.tp] <= cursor.position
 
     def _is_sure(self, cursor: Cursor, cause: Cause) -> bool:
         if not (sure := cursor.doubted_for() >= self._patience):

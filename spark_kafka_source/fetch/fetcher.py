@@ -35,9 +35,8 @@ class Fetcher:
         self._rack = reading.fetch.rack
         self._stale = not all(self._is_described(cursor) and not cursor.symbolic for cursor in self._cursors)
         self._obstacles: list[str] = []
-        self._hollow: dict[
-            Cursor, int
-        ] = {}  # Those that got nothing in this round for no reason, with their logs' ends.
+        # Those that got nothing in this round for no reason, with their logs' ends.
+        self._hollow: dict[Cursor, int] = {}
         self.throttled_seconds = 0.0
 
     @property

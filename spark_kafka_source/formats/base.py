@@ -12,6 +12,7 @@ from .malformed import BadSchema
 from .settings import Schemas, TimeUnit, TypedColumn, WireFormat
 
 WriterSchemas = Callable[[SchemaId], Schemas]
+Encoder = Callable[[pa.Array], pa.Array]  # To binary, valid until the next call. It raises Malformed for a bad value.
 
 
 class Decoded(NamedTuple):
@@ -60,3 +61,15 @@ class Format(ABC):
 
     @abstractmethod
     def decoder(self, column: TypedColumn, context: Context) -> Decoder: ...
+
+    def derive(self, kind: pa.DataType, *, for_registry: bool) -> Schemas:
+        """A writer schema for a column of that type. Empty if the format needs none, or cannot make one."""
+        return ()
+
+    def for_writers(self, schemas: Schemas) -> Schemas:
+        """An option's schema, in the form that a registry and `encoder` take."""
+        return schemas
+
+    def encoder(self, column: TypedColumn, kind: pa.DataType, schema_id: int | None) -> Encoder:
+        """For a column of that type. With an id, each value gets Confluent's prefix."""
+        raise BadSchema("this format cannot be written")

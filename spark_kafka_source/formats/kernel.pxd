@@ -67,6 +67,7 @@ cdef class Reader:
 
     @cython.locals(row=Py_ssize_t)
     cpdef dict read(self, bytes text, list offsets, bytes present, list headers, Py_ssize_t first, Framing framing)
+    cdef bint _by_prefix(self, int64_t end, Framing framing) except -1
     cdef void value(self)
 
     @cython.final

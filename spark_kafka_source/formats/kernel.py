@@ -238,11 +238,25 @@ class Reader:
                     self.writer = framing.writer
                 self.value()
             except Malformed as problem:
-                problems[row - first] = str(problem) + framing.advice(text[offsets[row] : offsets[row + 1]])
                 self.switch_to(text)
                 self.root.truncate(row - first)
-                self.root.add_null()
+                if headers is None or headers[row] is None or not self._by_prefix(offsets[row + 1], framing):
+                    problems[row - first] = str(problem) + framing.advice(text[offsets[row] : offsets[row + 1]])
+                    self.switch_to(text)
+                    self.root.truncate(row - first)
+                    self.root.add_null()
         return problems
+
+    def _by_prefix(self, end: int, framing: Framing) -> bool:
+        """A program that encodes a value anew may have passed on the header that named the old one's schema."""
+        self.end = end
+        try:
+            self.at = framing.open(self.data, self.began, end, None)
+            self.writer = framing.writer
+            self.value()
+        except Malformed:
+            return False
+        return True
 
     def value(self) -> None:
         """Add the payload in [at, end) to the root. `writer` is known if it was framed."""

@@ -2,7 +2,7 @@
 
 
 class Malformed(Exception):
-    """One key or value does not parse. Its text is a clause, and quotes none of the record."""
+    """One key or value does not parse, or cannot be written. Its text is a clause, and quotes none of the record."""
 
 
 class BadSchema(Exception):

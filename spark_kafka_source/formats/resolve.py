@@ -3,11 +3,12 @@
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 
-from ..errors import OptionError
+from ..errors import ClusterError, OptionError
+from ..logger import log
 from . import types
 from .malformed import BadSchema
 from .registry.choice import registry_for
-from .registry.confluent import Registry, context_of
+from .registry.confluent import Registry
 from .settings import FormatSettings, Schemas, TypedColumn
 from .table import format_named
 
@@ -24,10 +25,12 @@ def resolve(settings: FormatSettings, topics: Sequence[str], sample: Sample, pat
             if form.has_schema and not column.schemas:
                 registry = registry_for(form, column, settings, patience) if column.registered else None
                 try:
-                    column = replace(column, schemas=_registered(column, topics, registry) if registry else ())
-                except BadSchema:
+                    if registry:
+                        column = replace(column, schemas=form.for_tasks(_registered(column, topics, registry)))
+                except (BadSchema, ClusterError) as reason:
                     if form.needs_writer or column.subject or column.version:
                         raise
+                    log.warning("Inferring %s, which the registry did not give: %s", origin, reason)
                 if not column.schemas:  # The registry may be there for the other column alone.
                     inferred = form.infer(column, sample(column.name), settings.wire)
                     column = replace(column, schemas=inferred, inferred=True)
@@ -41,8 +44,7 @@ def resolve(settings: FormatSettings, topics: Sequence[str], sample: Sample, pat
 
 def _registered(column: TypedColumn, topics: Sequence[str], registry: Registry) -> Schemas:
     name = column.name
-    named = column.subject and column.subject != context_of(column.subject)
-    subjects = [column.subject or ""] if named else [f"{topic}-{name}" for topic in topics]
+    subjects = [column.named_subject] if column.named_subject else [f"{topic}-{name}" for topic in topics]
     found = {registry.by_subject(subject, column.version) for subject in subjects}
     if not found:
         raise BadSchema(f"subscribePattern names no subject. Set {name}Subject, or give the schema in {name}Schema")

@@ -1,5 +1,6 @@
 """What the options say about typed columns."""
 
+import re
 from dataclasses import dataclass, field
 from enum import StrEnum, auto
 from typing import NamedTuple
@@ -41,6 +42,11 @@ class WireFormat(StrEnum):
     APICURIO_CONTENT_ID = "apicurio-content-id"
 
 
+def context_of(subject: str) -> str:
+    """Such as `:.prod:`. Empty if it names none."""
+    return found[0] if (found := re.match(r":\.[^:]*:", subject)) else ""
+
+
 class SchemaText(NamedTuple):
     name: str  # By which other schemas refer to it.
     text: str
@@ -62,6 +68,11 @@ class TypedColumn:
     ddl: str = ""
     inferred: bool = False
 
+    @property
+    def named_subject(self) -> str | None:
+        """A context alone keeps the topic's own subject."""
+        return self.subject if self.subject != context_of(self.subject or "") else None
+
 
 @dataclass(frozen=True)
 class RegistrySettings:
@@ -81,6 +92,7 @@ class FormatSettings:
     time_unit: TimeUnit  # Of a JSON number in a timestamp field.
     wire: WireFormat
     registry: RegistrySettings | None
+    context: str  # The registry's, for a column that has no subject: that of the other column's.
 
     @property
     def record_columns(self) -> tuple[str, ...]:
@@ -92,3 +104,14 @@ class FormatSettings:
         """Spark's type for each column that parsing changes or adds."""
         error = {"error": _ERROR_TYPE} if self.mode is ParseMode.PERMISSIVE else {}
         return {column.name: column.ddl for column in self.columns} | error
+
+
+@dataclass(frozen=True)
+class EncodingSettings:
+    """For a sink. A column's `schemas` are the writer's, and `registered` says that the subject's version is wanted."""
+
+    columns: tuple[TypedColumn, ...]
+    registry: RegistrySettings | None
+    context: str
+    auto_register: bool
+    registry_columns: tuple[str, ...]  # Those that get a schema's id as their prefix.

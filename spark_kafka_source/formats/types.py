@@ -60,6 +60,17 @@ def to_ddl(kind: pa.DataType) -> str:
     return f"decimal({kind.precision},{kind.scale})" if pa.types.is_decimal(kind) else NAMES[kind]
 
 
+def is_variant(kind: pa.DataType) -> bool:
+    return bool(pa.types.is_struct(kind) and any(b"variant" in (field.metadata or ()) for field in kind))
+
+
+def name_of(kind: pa.DataType) -> str:
+    """For a message, of any type that Spark may have."""
+    if pa.types.is_nested(kind):
+        return "variant" if is_variant(kind) else "array" if pa.types.is_list(kind) else str(kind).partition("<")[0]
+    return to_ddl(kind) if kind in NAMES or pa.types.is_decimal(kind) else str(kind)
+
+
 def _quoted(name: str) -> str:
     return "`" + name.replace("`", "``") + "`"
 

@@ -59,3 +59,17 @@ class BearerSource(StrEnum):
     STATIC_TOKEN = "STATIC_TOKEN"
     OAUTHBEARER = "OAUTHBEARER"
     SASL_OAUTHBEARER_INHERIT = "SASL_OAUTHBEARER_INHERIT"
+
+
+class Compression(StrEnum):
+    """In the order of their numbers on the wire."""
+
+    NONE = auto()
+    GZIP = auto()
+    SNAPPY = auto()
+    LZ4 = auto()
+    ZSTD = auto()
+
+    @property
+    def number(self) -> int:
+        return list(Compression).index(self)

@@ -6,6 +6,7 @@ setting that decides which rows are read or who logs in.
 
 import re
 from collections.abc import Mapping
+from functools import cache
 from pathlib import Path
 
 from .. import logger
@@ -13,17 +14,10 @@ from ..errors import OptionError
 from ..model import listing
 from . import properties
 from .raw import RawOptions
-from .spelling import KNOWN, check_allowed, near_miss
-from .table import FOR_OTHER_CLIENTS, HARMLESS, OPTIONS
+from .sides import Side
+from .spelling import near_miss
+from .table import HARMLESS
 
-# Each name that a file may use, with the prefix kafka., and its option.
-# Confluent's clients keep the registry's in the same file, and may leave out their prefix for a login.
-_NAMES = {spelled: name for spelled, name in KNOWN.items() if spelled.startswith("kafka.")} | {
-    f"kafka.{prefix}{spelled.partition('.')[2]}": name
-    for spelled, name in KNOWN.items()
-    if name.startswith("schemaRegistry.")
-    for prefix in ("schema.registry.", *([""] if ".auth." in name else []))
-}
 _DECISIVE = ("kafka.isolation.level", "kafka.security.protocol", "kafka.ssl.", "kafka.sasl.", "schemaRegistry.")
 _JAAS = {"kafka.sasl.jaas.config"}
 _KEY = {"kafka.ssl.keystore.key", "kafka.ssl.key.location"}
@@ -37,14 +31,34 @@ _FORMS = [
     (_KEY, _KEY),
     (_CHAIN, _CHAIN),
 ]
-_REGISTRY_LOGINS = {"schemaRegistry.basic.auth.user.info", "schemaRegistry.bearer.auth.token"}
-_REGISTRY_SOURCES = {f"schemaRegistry.{kind}.auth.credentials.source" for kind in ("basic", "bearer")}
+_USER_INFO, _BASIC_SOURCE = (f"schemaRegistry.basic.auth.{name}" for name in ("user.info", "credentials.source"))
+_TOKEN, _BEARER_SOURCE = (f"schemaRegistry.bearer.auth.{name}" for name in ("token", "credentials.source"))
+# The same for the registry, in one direction: an option may name the source whose details the file has.
+_REGISTRY_FORMS = [
+    ({_USER_INFO}, {_BASIC_SOURCE, _BEARER_SOURCE, _TOKEN}),
+    ({_BASIC_SOURCE}, {_BEARER_SOURCE, _TOKEN}),
+    ({_TOKEN}, {_BEARER_SOURCE}),
+]
 _PLACEHOLDER = re.compile(r"\$\{[\w.-]+:[^}]*\}")
 # What stands left of the separator on a broken line may be a password. Only a setting's name has this form.
 _SHOWABLE = re.compile(r"kafka(\.[a-z]+){2,}")
 
 
-def options_in(direct: Mapping[str, str]) -> dict[str, str]:
+@cache
+def _names(side: Side) -> dict[str, str]:
+    """Each name that a file may use, with the prefix kafka., and its option.
+
+    Confluent's clients keep the registry's in the same file, and leave out their prefix for some.
+    """
+    return {spelled: name for spelled, name in side.known.items() if spelled.startswith("kafka.")} | {
+        f"kafka.{prefix}{spelled.partition('.')[2]}": name
+        for spelled, name in side.known.items()
+        if name.startswith("schemaRegistry.")
+        for prefix in ("schema.registry.", *([""] if ".auth." in name or ".auto." in name else []))
+    }
+
+
+def options_in(direct: Mapping[str, str], side: Side) -> dict[str, str]:
     """Those that the `direct` options leave open."""
     path = RawOptions(direct)["configFile"]
     if path is None:
@@ -54,10 +68,10 @@ def options_in(direct: Mapping[str, str]) -> dict[str, str]:
     outranked = {*direct, *_outranked(direct)}
     found, unknown = {}, {}
     for lower, value in entries.items():
-        name = _NAMES.get(lower)
+        name = _names(side).get(lower)
         if name in outranked:
             continue
-        if name is None or lower in FOR_OTHER_CLIENTS:
+        if name is None or lower in side.for_other_clients:
             unknown[lower] = value
         elif "\ufffd" in value:
             raise OptionError(f"The value for {name} in {path} is not UTF-8. Save the file as UTF-8, or use \\uXXXX.")
@@ -65,11 +79,9 @@ def options_in(direct: Mapping[str, str]) -> dict[str, str]:
             raise OptionError(f"The value for {name} in {path} comes from a config provider. Give it as an option.")
         else:
             found[name] = value
-    settled = {*outranked, *found}
-    if not direct.keys() & {"keyFormat", "valueFormat"}:
-        settled |= {name for name in OPTIONS if name.startswith("schemaRegistry.")}
+    settled = {*outranked, *found, *side.idle(found | dict(direct))}
     # A line without a value may be a name and a password that lack their separator.
-    if ignored := [_ignored(path, lower, value, settled) for lower, value in unknown.items() if value]:
+    if ignored := [_ignored(path, lower, value, settled, side) for lower, value in unknown.items() if value]:
         logger.configure(RawOptions(direct)["logLevel"])
         shown = listing(dict.fromkeys(ignored), most=50)
         logger.log.warning("Ignoring settings in %s that zkafka does not use: %s", path, shown)
@@ -77,26 +89,29 @@ def options_in(direct: Mapping[str, str]) -> dict[str, str]:
 
 
 def _outranked(direct: Mapping[str, str]) -> set[str]:
-    rivals = [*_FORMS, *(forms[::-1] for forms in _FORMS), (_REGISTRY_LOGINS, _REGISTRY_SOURCES)]
+    rivals = [*_FORMS, *(forms[::-1] for forms in _FORMS), *_REGISTRY_FORMS]
+    if "@" in direct.get("schemaRegistry.url", ""):
+        rivals.append(({"schemaRegistry.url"}, {_USER_INFO, _BASIC_SOURCE, _BEARER_SOURCE, _TOKEN}))
     # A JAAS string has other settings too, and yields to both other forms anyway.
     return {name for form, other in rivals if direct.keys() & form for name in other} - _JAAS
 
 
-def _ignored(path: Path, lower: str, value: str, settled: set[str]) -> str:
+def _ignored(path: Path, lower: str, value: str, settled: set[str], side: Side) -> str:
     """Its name for the warning. Raises if ignoring it is not safe. `settled` are options that it could not change."""
     short = lower.removeprefix("kafka.")
-    if option := KNOWN.get(short):
+    if option := side.known.get(short):
         return f"{option} (give it as an option)"
     # Such as producer.security.protocol, which is spelled right, but for another client.
-    anothers = any(short.endswith(name.removeprefix("kafka")) for name in _NAMES)
-    spelled = None if anothers or lower in {*HARMLESS, *FOR_OTHER_CLIENTS} else near_miss(lower, _NAMES)
-    meant = spelled and _NAMES[spelled]
+    anothers = any(short.endswith(name.removeprefix("kafka")) for name in _names(side))
+    spelled_right = anothers or lower in {*HARMLESS, *side.for_other_clients, *side.foreign}
+    spelled = None if spelled_right else near_miss(lower, _names(side))
+    meant = spelled and _names(side)[spelled]
     if _SHOWABLE.fullmatch(lower) and lower not in HARMLESS and re.match(r"(ssl|sasl|security)\.", short):
-        check_allowed(lower, meant)
+        side.check_allowed(lower, meant)
     if not (spelled and meant):
         return short if _SHOWABLE.fullmatch(lower) else "some whose names are not shown"
     hint = spelled.removeprefix("kafka.")
-    changes_something = meant not in settled and value.lower() != (OPTIONS[meant].default or "").lower()
+    changes_something = meant not in settled and value.lower() != (side.options[meant].default or "").lower()
     if meant.startswith(_DECISIVE) and changes_something:
         raise OptionError(f"Unknown setting '{short}' in {path}. Did you mean {hint}? Correct or remove it.")
     return f"{short} (did you mean {hint}?)"

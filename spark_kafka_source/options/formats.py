@@ -1,9 +1,10 @@
 """The part of the settings that gives keys and values their types."""
 
 from collections.abc import Collection
+from dataclasses import replace
 
 from ..errors import OptionError
-from ..formats.settings import FormatSettings, SchemaText, TypedColumn
+from ..formats.settings import EncodingSettings, FormatSettings, SchemaText, TypedColumn, WireFormat, context_of
 from ..formats.table import BINARY, format_named
 from .raw import RawOptions
 from .registry import registry_settings
@@ -11,10 +12,14 @@ from .registry import registry_settings
 
 def format_settings(raw: RawOptions, columns: Collection[str]) -> FormatSettings | None:
     """None if each of `columns` stays binary."""
-    names = {column: raw[f"{column}Format"] for column in ("key", "value")}
-    typed = [_typed(raw, column, name) for column, name in names.items() if name != BINARY and column in columns]
-    if not typed:
+    if not (typed := _typed_columns(raw, columns)):
         return None
+    for column in typed:
+        if format_named(column.format).needs_writer and not column.schemas and not raw["schemaRegistry.url"]:
+            raise OptionError(
+                f"{column.name}Format={column.format} needs schemaRegistry.url, or {column.name}Schema for records "
+                "that were written without a registry."
+            )
     import tzlocal
 
     return FormatSettings(
@@ -25,20 +30,52 @@ def format_settings(raw: RawOptions, columns: Collection[str]) -> FormatSettings
         time_unit=raw["timestampUnit"],
         wire=raw["schemaRegistry.wireFormat"],
         registry=registry_settings(raw) if any(map(_uses_registry, typed)) else None,
+        context=_context(raw),
     )
+
+
+def encoding_settings(raw: RawOptions, columns: Collection[str]) -> EncodingSettings | None:
+    """None if each of `columns` is written as it is."""
+    if not (typed := _typed_columns(raw, columns)):
+        return None
+    prefixed, chosen = [], []
+    for column in typed:
+        form, versioned = format_named(column.format), f"{column.name}SchemaVersion" in raw
+        if (column.subject or versioned) and not (raw["schemaRegistry.url"] and form.registry_type):
+            raise OptionError(
+                f"{column.name}Subject and {column.name}SchemaVersion need schemaRegistry.url, "
+                "and a format with a schema."
+            )
+        asked = form.needs_writer or column.subject or versioned or raw.is_direct("schemaRegistry.url")
+        if asked and form.registry_type and raw["schemaRegistry.url"]:
+            prefixed.append(column.name)
+        chosen.append(replace(column, registered=versioned and not column.schemas))
+    if prefixed and raw["schemaRegistry.wireFormat"] is not WireFormat.CONFLUENT:
+        raise OptionError("The sink writes only Confluent's prefix. Remove schemaRegistry.wireFormat.")
+    return EncodingSettings(
+        columns=tuple(chosen),
+        registry=registry_settings(raw) if prefixed else None,
+        context=_context(raw),
+        auto_register=raw["schemaRegistry.auto.register.schemas"],
+        registry_columns=tuple(prefixed),
+    )
+
+
+def _context(raw: RawOptions) -> str:
+    return context_of(raw["valueSubject"] or raw["keySubject"] or "")
+
+
+def _typed_columns(raw: RawOptions, columns: Collection[str]) -> list[TypedColumn]:
+    names = {column: raw[f"{column}Format"] for column in ("key", "value")}
+    return [_typed(raw, column, name) for column, name in names.items() if name != BINARY and column in columns]
 
 
 def _typed(raw: RawOptions, column: str, name: str) -> TypedColumn:
     schema, version, form = raw[f"{column}Schema"], raw[f"{column}SchemaVersion"], format_named(name)
     if schema and version:
-        raise OptionError(f"Set either {column}Schema or {column}SchemaVersion: each names the reader schema.")
+        raise OptionError(f"Set either {column}Schema or {column}SchemaVersion: each names the schema.")
     if schema and not form.has_schema:
         raise OptionError(f"{column}Format={name} takes no {column}Schema. Did you mean {column}Format=json?")
-    if form.needs_writer and not schema and not raw["schemaRegistry.url"]:
-        raise OptionError(
-            f"{column}Format={name} needs schemaRegistry.url, or {column}Schema for records that were written "
-            "without a registry."
-        )
     schemas = (SchemaText("", schema),) if schema else ()
     subject = raw[f"{column}Subject"]
     # A registry that only a configFile names is not asked for a schema that can be inferred.

@@ -28,6 +28,9 @@ _USED: Mapping[Mechanism, tuple[str, ...]] = {
 }
 # Java needs these, and we do as they usually say. Some look like slips for a name above.
 _IMPLIED = {"useticketcache", "storekey", "donotprompt", "renewtgt", "renewticket", "client", "isinitiator"}
+_OTHER_NAMES = dict.fromkeys(("role", "roleArn", "awsRole", "awsAssumeRoleArn"), "awsRoleArn") | dict.fromkeys(
+    ("profile", "profileName", "awsProfile"), "awsProfileName"
+)
 _TUNING = {"awsRoleSessionName", "awsStsRegion"}  # Whatever these say, the same role logs in.
 
 
@@ -39,7 +42,7 @@ def check(settings: Mapping[str, str], mechanism: Mechanism, option: str) -> Non
     for name in settings:
         if name.lower() in used or (mechanism is Mechanism.OAUTHBEARER and name.startswith("extension_")):
             continue
-        meant = near_miss(name, _USED[mechanism])
+        meant = near_miss(name, _USED[mechanism], _OTHER_NAMES if mechanism is Mechanism.AWS_MSK_IAM else None)
         if meant and meant.lower() not in given and meant not in _TUNING:
             raise OptionError(f"Unknown setting '{name}' in {option}. Did you mean {meant}? Correct or remove it.")
         # An unquoted password with a space in it leaves its second half here.

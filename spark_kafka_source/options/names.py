@@ -2,43 +2,42 @@
 
 from collections.abc import Mapping
 
+from .. import logger
 from ..errors import OptionError
+from ..model import listing
 from . import config_file
-from .choices import SecurityProtocol
 from .raw import RawOptions
-from .spelling import KNOWN, check_allowed, near_miss
-from .table import HARMLESS, MISTAKEN, OPTIONS, PARSING
+from .sides import Side
+from .spelling import near_miss
+from .table import HARMLESS
 
 
-def sort_names(options: Mapping[str, str]) -> tuple[RawOptions, list[str]]:
-    """Stripped values under the table's spelling of their names, configFile's too, and the names that are ignored."""
+def sort_names(options: Mapping[str, str], side: Side) -> tuple[RawOptions, frozenset[str]]:
+    """Stripped values under the table's spelling of their names, configFile's too; and every name, in lower case."""
     direct: dict[str, str] = {}
     unknown = []
     for spelled, value in options.items():
         typed = spelled.removeprefix("option.")  # SQL's catalog passes a table's options with and without this.
-        name = KNOWN.get(typed.strip().lower())
+        name = side.known.get(typed.strip().lower())
         if name is None:
             unknown.append(typed)
         elif direct.setdefault(name, value.strip()) != value.strip():
             raise OptionError(f"The option {name} is given twice, with different values. Remove one.")
-    from_file = config_file.options_in(direct)
-    candidates = _in_use(from_file | direct)
-    idle = [name for name in direct if name in PARSING and name not in candidates]
+    from_file = config_file.options_in(direct, side)
+    idle = side.idle(from_file | direct)
     for typed in unknown:
         lower = typed.strip().lower()
-        if lower in HARMLESS:
+        if lower in HARMLESS or lower in side.foreign:
             continue
-        meant = near_miss(lower, candidates, MISTAKEN)
-        check_allowed(lower, meant)
+        meant = near_miss(lower, [name for name in side.options if name not in idle], side.mistaken)
+        side.check_allowed(lower, meant)
         if meant:
             raise OptionError(f"Unknown option '{typed}'. Did you mean {meant}? Correct or remove it.")
-    ignored = [typed.strip().lower() for typed in dict.fromkeys(unknown)] + [name.lower() for name in idle]
-    return RawOptions(from_file | direct, from_file), ignored
-
-
-def _in_use(known: Mapping[str, str]) -> list[str]:
-    """A name that resembles an option of a feature that is off does no harm, and is no reason to stop a query."""
-    plain = known.get("kafka.security.protocol", SecurityProtocol.PLAINTEXT).upper() == SecurityProtocol.PLAINTEXT
-    untyped = not known.keys() & {"keyFormat", "valueFormat"}
-    secure = ("kafka.ssl.", "kafka.sasl.")
-    return [name for name in OPTIONS if not (plain and name.startswith(secure)) and not (untyped and name in PARSING)]
+    raw = RawOptions(from_file | direct, from_file)
+    # The connection's settings warn of idle ones of their own.
+    unused = [name for name in direct if name in idle and not name.startswith("kafka.")]
+    ignored = [name.strip().lower() for name in dict.fromkeys((*unknown, *unused))]
+    logger.configure(raw["logLevel"])
+    if ignored:
+        logger.log.warning("Ignoring options that zkafka does not use: %s", listing(ignored, most=50))
+    return raw, frozenset(name.lower() for name in (*raw, *ignored))

@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterator, Mapping
 from typing import Any
 
 from ..errors import OptionError
-from .table import OPTIONS
+from .table import OPTIONS, SINK_OPTIONS
 
 # A secret lands in the wrong option by a slip: PEM text for a path, or a line of a file joined to the one before.
 _SENSITIVE = re.compile(r"=|-----|://\S*@|password|secret|jaas", re.IGNORECASE)
@@ -26,7 +26,7 @@ class RawOptions:
         return name in self._texts
 
     def __getitem__(self, name: str) -> Any:
-        option = OPTIONS[name]
+        option = OPTIONS.get(name) or SINK_OPTIONS[name]
         text = self._texts.get(name, option.default)
         if text is None:
             return None

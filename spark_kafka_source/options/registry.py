@@ -1,10 +1,13 @@
 """Where the schema registry is, and who logs in there. The names are those of Confluent's clients."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import replace
 from urllib.parse import unquote, urlsplit
 
 from ..errors import OptionError
 from ..formats.settings import RegistrySettings
+from ..logger import log
 from ..security.settings import OAuth, Password, TlsSettings
 from .choices import BasicSource, BearerSource
 from .raw import RawOptions
@@ -19,7 +22,9 @@ def registry_settings(raw: RawOptions) -> RegistrySettings | None:
     if not parts:
         return None
     tls = replace(tls_settings(raw, "schemaRegistry.ssl."), stores=None)
-    oauth = _oauth(raw, tls)
+    oauth = None
+    with _unless_from_file(raw, _BEARER + "credentials.source"):
+        oauth = _oauth(raw, tls)
     token = None if oauth else raw[_BEARER + "token"]
     headers = {
         "Authorization": token and f"Bearer {token}",
@@ -36,13 +41,26 @@ def registry_settings(raw: RawOptions) -> RegistrySettings | None:
     )
 
 
+@contextmanager
+def _unless_from_file(raw: RawOptions, source: str) -> Iterator[None]:
+    """A file's source that cannot be used may be meant for another client. The registry then judges what is left."""
+    try:
+        yield
+    except OptionError as error:
+        if source not in raw or raw.is_direct(source):
+            raise
+        log.warning("Ignoring %s in configFile. %s", source, error)
+
+
 def _user_info(raw: RawOptions, in_url: str) -> str:
-    source = raw[_BASIC + "credentials.source"]
-    if source is BasicSource.SASL_INHERIT:
-        sasl = sasl_settings(raw)
-        if not isinstance(sasl, Password):
-            raise OptionError(f"{_BASIC}credentials.source={source} needs a PLAIN or SCRAM login in kafka.sasl.*.")
-        return f"{sasl.user}:{sasl.password}"
+    source = None
+    with _unless_from_file(raw, _BASIC + "credentials.source"):
+        source = raw[_BASIC + "credentials.source"]
+        if source is BasicSource.SASL_INHERIT:
+            sasl = sasl_settings(raw)
+            if not isinstance(sasl, Password):
+                raise OptionError(f"{_BASIC}credentials.source={source} needs a PLAIN or SCRAM login in kafka.sasl.*.")
+            return f"{sasl.user}:{sasl.password}"
     given: str = raw[_BASIC + "user.info"] or ""
     return (in_url or given) if source is BasicSource.URL else (given or in_url)
 
@@ -61,6 +79,10 @@ def _oauth(raw: RawOptions, tls: TlsSettings) -> OAuth | None:
             )
         own = OAuth(url, url_option, client, secret, False, (("grant_type", "client_credentials"),), (), tls)
     else:
+        if url and not source:
+            log.warning(
+                "Ignoring %s in configFile, since %scredentials.source is not OAUTHBEARER.", url_option, _BEARER
+            )
         return None
     # The registry's own settings outrank those that it inherits.
     return replace(

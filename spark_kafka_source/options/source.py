@@ -4,7 +4,6 @@ import json
 from collections.abc import Mapping
 from dataclasses import dataclass
 
-from .. import logger
 from ..errors import OptionError
 from ..formats.settings import FormatSettings
 from ..logger import log
@@ -14,6 +13,7 @@ from .formats import format_settings
 from .names import sort_names
 from .raw import RawOptions
 from .reading import ENDS, ReadSettings, read_settings
+from .sides import SOURCE
 
 _STREAM_ONLY = (
     "maxOffsetsPerTrigger",
@@ -49,10 +49,7 @@ def parse(options: Mapping[str, str]) -> SourceSettings:
             "Set the options kafka.bootstrap.servers and subscribe. In SQL, use CREATE TEMPORARY VIEW: Spark does "
             "not pass a table's options to a Python source."
         )
-    raw, ignored = sort_names(options)
-    logger.configure(raw["logLevel"])
-    if ignored:
-        log.warning("Ignoring options that zkafka does not use: %s", listing(ignored, most=50))
+    raw, given = sort_names(options, SOURCE)
     columns = _columns(raw)
     formats = format_settings(raw, columns)
     decoded = tuple(dict.fromkeys((*columns, *(formats.record_columns if formats else ()))))
@@ -61,7 +58,7 @@ def parse(options: Mapping[str, str]) -> SourceSettings:
         connection=connection_settings(raw),
         formats=formats,
         columns=columns,
-        given=frozenset(name.lower() for name in (*raw, *ignored)),
+        given=given,
         log_level=raw["logLevel"],
         tune_workers=raw["tuneWorkers"],
     )

@@ -1,13 +1,9 @@
-"""Which known name a mistyped one stands for, and which names are refused."""
+"""Which known name a mistyped one stands for."""
 
 import difflib
 import re
 from collections.abc import Collection, Mapping
 
-from ..errors import OptionError
-from .table import ALIASES, OPTIONS, REFUSED
-
-KNOWN = {name.lower(): name for name in OPTIONS} | ALIASES
 _NEAR = 0.85  # difflib's ratio: about one wrong letter in seven.
 
 
@@ -16,13 +12,6 @@ def near_miss(name: str, known: Collection[str], others: Mapping[str, str] | Non
     candidates = {_letters(spelled): meant for spelled, meant in ({n: n for n in known} | dict(others or {})).items()}
     matches = difflib.get_close_matches(_letters(name[:100]), candidates, n=1, cutoff=_NEAR)
     return candidates[matches[0]] if matches else None
-
-
-def check_allowed(lower: str, meant: str | None) -> None:
-    for refused, reason in REFUSED.items():
-        if lower == refused or (refused.endswith(".") and lower.startswith(refused)):
-            hint = f" Did you mean {meant}?" if meant and refused.endswith(".") else ""
-            raise OptionError(f"The option {lower} is not supported: {reason}.{hint}")
 
 
 def _letters(name: str) -> str:

@@ -10,7 +10,7 @@ from ..security import jaas
 from ..security.settings import Mechanism
 from . import positions
 from . import values as v
-from .choices import BasicSource, BearerSource, Fallback, GroupMode, SecurityProtocol
+from .choices import BasicSource, BearerSource, Compression, Fallback, GroupMode, SecurityProtocol
 
 _GIB = 1 << 30  # Keeps every Arrow column within its 32-bit offsets.
 
@@ -65,8 +65,40 @@ PARSING = {
     **{f"schemaRegistry.ssl.{name}": option for name, option in _TLS.items()},
 }
 
-OPTIONS = {
+_SHARED = {
     "kafka.bootstrap.servers": Option(v.servers),
+    "kafka.client.id": Option(v.text, "zkafka"),
+    "kafka.receive.buffer.bytes": Option(v.unless_minus_one(v.size(0)), "-1"),
+    "kafka.socket.connection.setup.timeout.ms": Option(v.timeout, "10000"),
+    "kafka.request.timeout.ms": Option(v.timeout, "30000"),
+    "kafka.connections.max.idle.ms": Option(v.unless_minus_one(v.duration), "180000"),
+    "kafka.retry.backoff.ms": Option(v.duration, "100"),
+    "kafka.retry.backoff.max.ms": Option(v.duration, "1000"),
+    "logLevel": Option(v.choice("debug", "info", "warning", "error"), "warning"),
+    "tuneWorkers": Option(v.boolean, "true"),
+    # Security
+    "configFile": Option(v.path),
+    "kafka.security.protocol": Option(v.choice(*SecurityProtocol), "PLAINTEXT"),
+    **{f"kafka.ssl.{name}": option for name, option in _TLS.items()},
+    "kafka.sasl.mechanism": Option(v.optional(v.choice(*Mechanism))),
+    "kafka.sasl.jaas.config": Option(jaas.parse, secret=True),
+    "kafka.sasl.username": _SECRET,
+    "kafka.sasl.password": _SECRET,
+    "kafka.sasl.oauthbearer.token.endpoint.url": Option(v.optional(v.url_without_user), secret=True),
+    "kafka.sasl.oauthbearer.client.credentials.client.id": _SECRET,
+    "kafka.sasl.oauthbearer.client.credentials.client.secret": _SECRET,
+    "kafka.sasl.oauthbearer.scope": Option(v.text),
+    "kafka.sasl.oauthbearer.extensions": Option(v.text),
+    "kafka.sasl.oauthbearer.jwt.retriever.class": Option(v.text),
+    "kafka.sasl.oauthbearer.header.urlencode": Option(v.boolean, "false"),
+    "kafka.sasl.kerberos.service.name": Option(v.text),
+    "kafka.sasl.login.callback.handler.class": Option(v.text),
+    "kafka.sasl.client.callback.handler.class": Option(v.text),
+}
+
+# The source's.
+OPTIONS = {
+    **_SHARED,
     "subscribe": Option(v.topics),
     "subscribePattern": Option(v.pattern),
     "assign": Option(positions.assignment),
@@ -120,39 +152,37 @@ OPTIONS = {
     "kafka.fetch.max.wait.ms": Option(v.duration, "500"),
     "kafka.client.rack": Option(v.text),
     "maxResponseBytes": Option(v.size(1024, _GIB), "256m"),
-    # Connections, retries and deadlines
-    "kafka.client.id": Option(v.text, "zkafka"),
-    "kafka.receive.buffer.bytes": Option(v.unless_minus_one(v.size(0)), "-1"),
-    "kafka.socket.connection.setup.timeout.ms": Option(v.timeout, "10000"),
-    "kafka.request.timeout.ms": Option(v.timeout, "30000"),
-    "kafka.connections.max.idle.ms": Option(v.unless_minus_one(v.duration), "180000"),
+    # Deadlines
     "kafka.default.api.timeout.ms": Option(v.timeout, "60000"),
-    "kafka.retry.backoff.ms": Option(v.duration, "100"),
-    "kafka.retry.backoff.max.ms": Option(v.duration, "1000"),
     "kafkaConsumer.pollTimeoutMs": Option(v.timeout, "120000"),
     "fetchOffset.numRetries": Option(v.integer(1, 1_000_000), "3"),
     "fetchOffset.retryIntervalMs": Option(v.duration, "1000"),
     "partition.metadata.cache.ttl.ms": Option(v.unless_minus_one(v.timeout), "-1"),
-    "logLevel": Option(v.choice("debug", "info", "warning", "error"), "warning"),
-    "tuneWorkers": Option(v.boolean, "true"),
-    # Security
-    "configFile": Option(v.path),
-    "kafka.security.protocol": Option(v.choice(*SecurityProtocol), "PLAINTEXT"),
-    **{f"kafka.ssl.{name}": option for name, option in _TLS.items()},
-    "kafka.sasl.mechanism": Option(v.optional(v.choice(*Mechanism))),
-    "kafka.sasl.jaas.config": Option(jaas.parse, secret=True),
-    "kafka.sasl.username": _SECRET,
-    "kafka.sasl.password": _SECRET,
-    "kafka.sasl.oauthbearer.token.endpoint.url": Option(v.optional(v.url_without_user), secret=True),
-    "kafka.sasl.oauthbearer.client.credentials.client.id": _SECRET,
-    "kafka.sasl.oauthbearer.client.credentials.client.secret": _SECRET,
-    "kafka.sasl.oauthbearer.scope": Option(v.text),
-    "kafka.sasl.oauthbearer.extensions": Option(v.text),
-    "kafka.sasl.oauthbearer.jwt.retriever.class": Option(v.text),
-    "kafka.sasl.oauthbearer.header.urlencode": Option(v.boolean, "false"),
-    "kafka.sasl.kerberos.service.name": Option(v.text),
-    "kafka.sasl.login.callback.handler.class": Option(v.text),
-    "kafka.sasl.client.callback.handler.class": Option(v.text),
+}
+
+_ONLY_FOR_READING = ("mode", "timeZone", "timestampUnit")
+SINK_OPTIONS = {
+    **_SHARED,
+    "topic": Option(v.topic),
+    "includeTimestamp": Option(v.boolean, "false"),
+    "keyFormat": _FORMAT,
+    "valueFormat": _FORMAT,
+    **{name: option for name, option in PARSING.items() if name not in _ONLY_FOR_READING},
+    "schemaRegistry.auto.register.schemas": Option(v.boolean, "true"),
+    "kafka.acks": Option(v.choice("all", "-1", "1", "0"), "all"),
+    "kafka.enable.idempotence": Option(v.boolean, "true"),
+    "kafka.compression.type": Option(v.choice(*Compression), "none"),
+    "kafka.compression.gzip.level": Option(v.unless_minus_one(v.integer(1, 9)), "-1"),
+    "kafka.compression.zstd.level": Option(v.integer(-131072, 22), "3"),
+    "kafka.batch.size": Option(v.size(0), "256k"),
+    "kafka.linger.ms": Option(v.duration, "500"),
+    "kafka.buffer.memory": Option(v.size(1024, 64 * _GIB), "32m"),
+    "kafka.max.request.size": Option(v.size(100), "1m"),
+    "kafka.max.in.flight.requests.per.connection": Option(v.integer(1, v.MAX_INT), "5"),
+    "kafka.delivery.timeout.ms": Option(v.timeout, "120000"),
+    "kafka.max.block.ms": Option(v.timeout, "60000"),
+    "kafka.partitioner.ignore.keys": Option(v.boolean, "false"),
+    "kafka.allow.auto.create.topics": Option(v.boolean, "true"),
 }
 
 # librdkafka's names, which Confluent Cloud's sample files use.
@@ -169,42 +199,6 @@ ALIASES = {
         "certificate.pem": "keystore.certificate.chain",
         "key.pem": "keystore.key",
     }.items()
-}
-
-# A configFile is often a service's own. Taking its group would let a notebook commit over that service's offsets,
-# its assignor may be one that we lack, and its timeout would make a wrong address take a minute to fail.
-FOR_OTHER_CLIENTS = {
-    "kafka.group.id",
-    "kafka.group.instance.id",
-    "kafka.partition.assignment.strategy",
-    "kafka.default.api.timeout.ms",
-}
-
-_RAW_BYTES = "no Java deserializer runs; use keyFormat and valueFormat"
-_NO_SECURITY = "zkafka does not have that setting, and ignoring it could change security"
-
-# Ignoring these would change results or security. An entry that ends in a dot is a prefix.
-REFUSED = {
-    "kafka.auto.offset.reset": "use startingOffsets to say where to start, and failOnDataLoss for lost offsets",
-    "kafka.enable.auto.commit": "zkafka commits finished batches itself when kafka.group.id is set",
-    "kafka.interceptor.classes": "no Java consumer runs, so no interceptor would be called",
-    "kafka.key.deserializer": _RAW_BYTES,
-    "kafka.value.deserializer": _RAW_BYTES,
-    "kafka.config.providers": "placeholders in other settings would not be filled in; give their values",
-    "kafka.security.providers": _NO_SECURITY,
-    "kafka.ssl.": _NO_SECURITY,
-    "kafka.sasl.": _NO_SECURITY,
-}
-
-# Names from other connectors and clients. They are too far from ours to be near misses, and as harmful to ignore.
-MISTAKEN = {
-    "auto.offset.reset": "startingOffsets",
-    "startOffset": "startingOffsets",
-    "endOffset": "endingOffsets",
-    "maxRecordsPerTrigger": "maxOffsetsPerTrigger",
-    "maxRowsPerTrigger": "maxOffsetsPerTrigger",
-    "maxEventsPerTrigger": "maxOffsetsPerTrigger",
-    "maxOffsetsPerBatch": "maxOffsetsPerTrigger",
 }
 
 # Settings of Java's client that resemble one of ours or start like a refused one, and are safe to ignore.
@@ -249,4 +243,10 @@ HARMLESS = {
     "kafka.sasl.oauthbearer.method",
     "kafka.sasl.oauthbearer.scope.claim.name",
     "kafka.sasl.oauthbearer.sub.claim.name",
+}
+HARMLESS |= {
+    name.replace("kafka.", prefix, 1)
+    for name in HARMLESS
+    if name.startswith("kafka.ssl.")
+    for prefix in ("kafka.schema.registry.", "schemaregistry.")
 }

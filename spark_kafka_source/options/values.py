@@ -195,6 +195,12 @@ def is_topic(value: str) -> bool:
     return re.fullmatch(r"[A-Za-z0-9._-]{1,249}", value) is not None
 
 
+def topic(value: str) -> str:
+    if not is_topic(value):
+        raise ValueError("one topic's name, of letters, digits, '.', '_' and '-'")
+    return value
+
+
 def topics(value: str) -> tuple[str, ...]:
     names = _items(value)
     if not names or not all(map(is_topic, names)):

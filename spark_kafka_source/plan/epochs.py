@@ -22,3 +22,11 @@ def shared_until(mark: Mark, leader_epoch: int, answer: EpochEnd | None) -> int:
         return min(mark.since, answer.offset if leader_epoch else 0)
     # A log without the marked epoch lacks whatever was written in it, even if it is longer.
     return answer.offset if answer.epoch == mark.epoch else min(answer.offset, mark.since)
+
+
+def may_be_compacted(mark: Mark, leader_epoch: int, answer: EpochEnd | None, position: int) -> bool:
+    """A replica that was built anew knows no epoch whose records have all been compacted away.
+
+    If so, the log has nothing between `shared_until` and the position, and has not been cut.
+    """
+    return answer is not None and answer.epoch < mark.epoch < leader_epoch and answer.offset >= position

@@ -15,7 +15,8 @@ from .bounds import Numbers
 _USUAL_MILLIS = range(10**12, 10**13)  # The years 2001 to 2286.
 _MEANT_SECONDS = range(10**9, 4_102_444_800)  # 2001 to 2099. Numbers that mean "never" lie outside in every unit.
 _UNITS = {"seconds": 1, "microseconds": 10**6, "nanoseconds": 10**9}
-_DATES = {8: "%Y%m%d", 10: "%Y%m%d%H", 12: "%Y%m%d%H%M", 14: "%Y%m%d%H%M%S"}  # By the number of digits.
+_FAR_SECONDS = range(10**9, 253_402_300_800)  # To 9999. As an end, such a number means "never" and would read nothing.
+_DATES = ("%Y%m", "%Y%m%d", "%Y%m%d%H", "%Y%m%d%H%M", "%Y%m%d%H%M%S", "%d%m%Y", "%m%d%Y")
 
 
 class Doubt(NamedTuple):
@@ -46,21 +47,23 @@ def doubts(boundary: Boundary) -> list[Doubt]:
     """At most one for each side of the usual times."""
     bound = boundary.bound
     numbers = bound.numbers() if isinstance(bound, Timestamps) and not bound.as_date else ()
-    found = (Doubt(boundary.option, number, _meanings(number)) for number in sorted(filter(None, numbers)))
+    is_end = boundary.option.startswith("ending")
+    found = (Doubt(boundary.option, number, _meanings(number, is_end)) for number in sorted(filter(None, numbers)))
     return list({doubt.edge: doubt for doubt in found if doubt.meanings}.values())
 
 
-def _meanings(number: int) -> list[str]:
+def _meanings(number: int, is_end: bool) -> list[str]:
     meanings = []
-    with suppress(KeyError, ValueError):
-        form = _DATES[len(str(number))]
-        date = datetime.strptime(str(number), form).replace(tzinfo=UTC)
-        if int(date.timestamp()) in _MEANT_SECONDS and date.strftime(form) == str(number):
-            meanings.append(f"the date {_shown(date)}")
+    likely = _FAR_SECONDS if is_end and number < _USUAL_MILLIS.start else _MEANT_SECONDS
+    for form in _DATES:
+        with suppress(ValueError):
+            date = datetime.strptime(str(number), form).replace(tzinfo=UTC)
+            if int(date.timestamp()) in likely and date.strftime(form) == str(number):
+                meanings.append(f"the date {_shown(date)}")
     for unit, per_second in _UNITS.items():
-        if number // per_second in _MEANT_SECONDS:
+        if number // per_second in likely:
             meanings.append(f"{unit}, that is {_shown(datetime.fromtimestamp(number // per_second, UTC))}")
-    return meanings
+    return list(dict.fromkeys(meanings))
 
 
 def _shown(time: datetime) -> str:

@@ -1,14 +1,19 @@
-"""Decompression of a record batch's body, within a limit."""
+"""Compression of a record batch's body, and decompression within a limit."""
 
 from collections.abc import Callable, Iterator
 
 import cramjam
 import pyarrow as pa
 
+from ..options.choices import Compression
 from .undecodable import Undecodable, corrupt
 
 _XERIAL_MAGIC = b"\x82SNAPPY\x00"
 _XERIAL_HEADER = 16  # The magic and two version numbers, which some writers byte-swap.
+_BLOCK_BYTES = 64 << 10
+# A frame of independent blocks of that size, without checksums. The last byte is the hash of the two before it.
+_LZ4_START = bytes.fromhex("04224d18604082")
+_LZ4_STORED = 1 << 31
 _FIRST_BUFFER_BYTES = 1 << 20
 # cramjam has one exception for all failures. This is its text when the output does not fit.
 _NO_ROOM = "failed to write whole buffer"
@@ -74,3 +79,27 @@ class Decompressor:
 
     def _allocate(self, size: int) -> None:
         self._buffer = memoryview(pa.allocate_buffer(min(size, self._limit))).cast("B")
+
+
+def compress(codec: Compression, level: int | None, body: bytes) -> bytes:
+    blocks = (memoryview(body)[at : at + _BLOCK_BYTES] for at in range(0, len(body), _BLOCK_BYTES))
+    match codec:
+        case Compression.NONE:
+            return body
+        case Compression.GZIP:
+            return bytes(cramjam.gzip.compress(body, level))
+        case Compression.SNAPPY:
+            packed = map(cramjam.snappy.compress_raw, blocks)
+            versions = (1).to_bytes(4) * 2
+            return b"".join([_XERIAL_MAGIC, versions, *(part for p in packed for part in (len(p).to_bytes(4), p))])
+        case Compression.LZ4:  # cramjam's own frames have linked blocks, which Java cannot read.
+            return b"".join([_LZ4_START, *map(_lz4_block, blocks), bytes(4)])
+        case Compression.ZSTD:
+            return bytes(cramjam.zstd.compress(body, level))
+
+
+def _lz4_block(block: memoryview) -> bytes:
+    packed = bytes(cramjam.lz4.compress_block(block, store_size=False))
+    if len(packed) >= len(block):
+        return (len(block) | _LZ4_STORED).to_bytes(4, "little") + block
+    return len(packed).to_bytes(4, "little") + packed

@@ -9,6 +9,8 @@ from ..version import VERSION
 class Shipped:
     """Another version, or none, would otherwise fail with some missing name, or read the settings wrongly."""
 
+    was_shipped = False
+
     def __reduce__(self) -> tuple[Any, ...]:
         # Spark pickles a local function by value, so this one runs whatever the receiver has installed.
         def receive(version: str, payload: bytes) -> Any:
@@ -30,7 +32,7 @@ class Shipped:
                 )
             kind, state = pickle.loads(payload)
             received = kind.__new__(kind)
-            vars(received).update(state)
+            vars(received).update(state, was_shipped=True)
             return received
 
         return receive, (VERSION, pickle.dumps((type(self), vars(self))))

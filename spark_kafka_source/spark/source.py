@@ -5,25 +5,28 @@ from __future__ import annotations
 import uuid
 from dataclasses import replace
 from functools import cached_property, partial
-from typing import TYPE_CHECKING, NoReturn
+from typing import TYPE_CHECKING
 
 import pyspark
 from pyspark.sql.datasource import DataSource
 
+from .. import logger
 from ..draining import request
 from ..errors import OptionError, ZKafkaError
+from ..options import sink
+from ..options.sink import SinkSettings
 from ..options.source import SourceSettings, parse
 from .shipping import Shipped
 
 if TYPE_CHECKING:
     from pyspark.sql import SparkSession
-    from pyspark.sql.datasource import DataSourceReader, DataSourceStreamReader
+    from pyspark.sql.datasource import (
+        DataSourceReader,
+        DataSourceStreamReader,
+        DataSourceStreamWriter,
+        DataSourceWriter,
+    )
     from pyspark.sql.types import StructType
-
-_NO_SINK = (
-    'zkafka is a source only; it has no sink. To write to Kafka, use Spark\'s format("kafka"), '
-    f"with --packages org.apache.spark:spark-sql-kafka-0-10_2.13:{pyspark.__version__}."
-)
 
 
 class KafkaSource(Shipped, DataSource):
@@ -39,7 +42,7 @@ class KafkaSource(Shipped, DataSource):
 
     @cached_property
     def _settings(self) -> SourceSettings:
-        # Not in __init__, which a write calls too: a writer must hear that there is no sink.
+        # Not in __init__, which a write calls too.
         require_recent_spark()
         settings = parse(self.options)
         if settings.formats is None:
@@ -67,11 +70,28 @@ class KafkaSource(Shipped, DataSource):
 
         return StreamReader(self._settings, schema, self._load_id)
 
-    def writer(self, schema: StructType, overwrite: bool) -> NoReturn:
-        raise OptionError(_NO_SINK)
+    def writer(self, schema: StructType, overwrite: bool) -> DataSourceWriter:
+        from .writers import BatchWriter
 
-    def streamWriter(self, schema: StructType, overwrite: bool) -> NoReturn:
-        raise OptionError(_NO_SINK)
+        if overwrite:
+            raise OptionError('A topic cannot be overwritten. Use mode("append").')
+        writer = BatchWriter(self._sink_settings(schema))
+        writer.plan(schema)
+        return writer
+
+    def streamWriter(self, schema: StructType, overwrite: bool) -> DataSourceStreamWriter:
+        """`overwrite` stands for complete mode, which appends each result as it does in the built-in connector."""
+        from .writers import StreamWriter
+
+        with logger.without_repeats():  # Spark comes here twice for each micro-batch.
+            writer = StreamWriter(self._sink_settings(schema))
+            if not self.was_shipped:  # Spark plans on a new source, and commits on a pickled one.
+                writer.plan(schema)
+        return writer
+
+    def _sink_settings(self, schema: StructType) -> SinkSettings:
+        require_recent_spark()
+        return sink.parse(self.options, schema.names)
 
 
 def register(spark: SparkSession) -> None:

@@ -1,4 +1,4 @@
-"""What runs in an executor's Python worker."""
+"""A read, as it runs in an executor's Python worker."""
 
 from collections.abc import Iterator, Sequence
 from contextlib import closing
@@ -31,7 +31,7 @@ def read_task(task: Task | None, settings: SourceSettings, *, moving: bool = Fal
         return
     connection, reading = replace(settings.connection, tls=task.tls), settings.reading
     logger.configure(settings.log_level)
-    _obey_denylist(settings.given)
+    obey_denylist(settings.given)
     with closing(prefetch(task.ranges, connection, reading, moving=moving)) as chunks:
         batches = decode(chunks, reading.decode)
         if settings.formats:
@@ -50,7 +50,7 @@ def _spark_setting(name: str) -> str | None:
     return context.getLocalProperty(name) if context else None
 
 
-def _obey_denylist(given: frozenset[str]) -> None:
+def obey_denylist(given: frozenset[str]) -> None:
     """An operator's policy for the built-in connector."""
     denied = _spark_setting(_DENYLIST) or ""
     if used := sorted(given & {"kafka." + name.strip().lower() for name in denied.split(",")}):

@@ -5,15 +5,16 @@ The new leader's log has the values 10 to 19 in their place, from offset 5 on.
 """
 
 import json
+import time
 from contextlib import ExitStack, closing
 from types import SimpleNamespace
 
 import pytest
 from kafka import TopicPartition as KafkaPartition
 
-from spark_kafka_source import DataLossError
+from spark_kafka_source import ClusterError, DataLossError
 
-from ..support.elections import FragileTopic, elect_uncleanly
+from ..support.elections import FragileTopic, elect_uncleanly, partitions_of
 from ..support.engine import Engine
 from ..support.members import member_options
 from ..support.topics import Topic, unique
@@ -21,7 +22,9 @@ from ..support.waiting import wait_for
 
 NEW = list(range(10, 20))
 LOST = r"partition 0: offsets \[5, 10\) are past the end .* unclean election"
-CASES = "strict tolerant planned behind committed member standby"
+CASES = "strict tolerant planned behind committed member standby late expired shorter follower"
+JOINING = dict.fromkeys(("member", "expired"), "member")
+JOINING |= dict.fromkeys(("standby", "late", "shorter", "follower"), "failover")
 
 
 def until_read(run, count):
@@ -54,17 +57,25 @@ def cut(trio):
         def meanwhile():
             for topic in topics.values():
                 topic.write(5)
-            for name, mode in ("member", "member"), ("standby", "failover"):
+            for name, mode in JOINING.items():
                 runs[name] = reader(topics[name], **joining(topics[name], mode))
             found.unfinished = runs["planned"].plan()
             assert runs["behind"].batch() == [0, 1, 2, 3]
             for name in runs.keys() - {"planned", "behind"}:
                 assert until_read(runs[name], 10) == list(range(10))
-            for name in "committed", "member", "standby":
+            for name in "committed", *JOINING:
                 wait_for(lambda name=name: runs[name].batch() or topics[name].committed(topics[name].name) == {0: 10})
+                if name == "follower":
+                    found.follower = reader(topics[name], **joining(topics[name], "failover"))
+                    until_read(found.follower, 10)
+                    found.follower.close()
                 runs[name].close()
 
-        elect_uncleanly(list(topics.values()), meanwhile, lambda: [topic.write(10) for topic in topics.values()])
+        def then():
+            for name, topic in topics.items():
+                topic.write(3 if name in ("shorter", "follower") else 10)
+
+        elect_uncleanly(list(topics.values()), meanwhile, then)
         yield found
 
 
@@ -118,14 +129,71 @@ def test_the_next_owner_finds_it_by_the_groups_offsets(cut, name, mode):
     wait_for(lambda: run.batch() or topic.committed(topic.name) == {0: 15})
 
 
+def test_a_standby_that_must_catch_up_first_is_muted_only_as_far_as_the_logs_agree(cut):
+    topic, live = cut.topics["late"], []
+    run = cut.reader(topic, acceptableRecoveryLag=0, **cut.joining(topic, "failover"))
+
+    def caught_up():
+        values = run.batch()
+        live.extend([] if "@standby" in run.start else values)
+        return 19 in live
+
+    wait_for(caught_up)
+    assert live == NEW
+
+
+def test_an_active_query_gets_past_it_though_its_own_commit_lies_beyond_the_log(cut):
+    run = cut.runs["shorter"].restart(failOnDataLoss=True)
+    end = wait_for(lambda: (end := run.plan()) != run.start and end)
+    with pytest.raises(DataLossError):
+        run.finish(end)
+    assert run.restart(failOnDataLoss=False).finish(end) == NEW[:3]
+    assert run.restart().batch() == []
+
+
+def test_a_standby_follows_the_active_query_back(cut):
+    topic, active = cut.topics["follower"], cut.runs["follower"].restart()
+    wait_for(lambda: active.batch() is None or topic.committed(topic.name) == {0: 8})
+    assert (until_read(cut.follower.restart(), 3), "@standby" in cut.follower.start) == (NEW[:3], True)
+
+
+def test_a_member_reports_it_though_the_groups_offsets_are_gone(cut):
+    topic = cut.topics["expired"]
+    wait_for(lambda: topic.kafka.admin.delete_groups([topic.name]) and not topic.committed(topic.name))
+    run = cut.runs["expired"].restart()
+    assert (until_read(run, 10), set(run.notes())) == (NEW, {f"@loss:truncated:{topic.name}:0:5:10"})
+
+
+def move(topic, broker):
+    admin = topic.kafka.admin
+    admin.alter_partition_reassignments({KafkaPartition(topic.name, 0): [broker]})
+    wait_for(lambda: [(p["leader_id"], p["replica_nodes"]) for p in partitions_of(topic)] == [(broker, [broker])])
+    return topic
+
+
+def test_a_new_replica_that_never_saw_a_compacted_epoch_is_no_loss(trio, engine):
+    config = {"cleanup.policy": "compact", "segment.ms": 100, "min.cleanable.dirty.ratio": 0.01}
+    topic = move(Topic(trio, config=config), 1).write(1, key="old")
+    run, replaying = engine(move(topic, 2).write(5, key="k")), engine(topic)
+    unfinished = replaying.plan()
+    assert run.batch() == list(range(6))
+    move(topic, 3)
+    wait_for(lambda: topic.write(1, key="k").offsets(1, 6) == [], 90)
+    move(topic, 1)
+    assert run.restart().batch()[-1] == topic.written - 1
+    assert replaying.restart().finish(unfinished) == [0]
+
+
+def test_a_broker_that_serves_nothing_for_a_while_is_not_taken_for_a_hollow_log(topic, proxy):
+    topic.write(1, timestamp=time.time_ns() // 10**6 + 60_000).write(9)
+    proxy.edit("Fetch", lambda reply: setattr(reply.responses[0].partitions[0], "records", b""))
+    with pytest.raises(ClusterError):
+        topic.read(3, 10, **{"kafka.bootstrap.servers": proxy.servers, "kafkaConsumer.pollTimeoutMs": "1s"})
+
+
 def test_a_restored_log_and_one_whose_end_is_hollow(trio, engine, warnings):
     """Both are made in a stopped broker's files. Compaction could leave the second before Kafka 4 (KAFKA-17076)."""
-    restored, hollow = (Topic(trio, name=unique("edited")) for _ in range(2))
-    for topic in restored, hollow:
-        trio.admin.alter_partition_reassignments({KafkaPartition(topic.name, 0): [3]})
-        wait_for(
-            lambda topic=topic: trio.admin.describe_topics([topic.name])[0]["partitions"][0]["replica_nodes"] == [3]
-        )
+    restored, hollow = (move(Topic(trio, name=unique("edited")), 3) for _ in range(2))
     log, folder = (trio.brokers[2].directory / f"data/{topic.write(5).name}-0" for topic in (restored, hollow))
     backup = (log / f"{0:020}.log").read_bytes()
     run = engine(restored.write(5), failOnDataLoss=False)

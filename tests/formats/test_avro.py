@@ -148,3 +148,11 @@ def test_comments_padding_and_repeated_keys():
         ([("a", 1)], None),
         ([("b", 2), ("a", 3)], None),
     ]
+
+
+@pytest.mark.parametrize("precision", [20, 64])
+def test_a_value_that_is_itself_a_decimal_has_no_length_after_confluents_prefix(evolve, precision):
+    written = logical("bytes", "decimal", precision=precision, scale=0)
+    values = [(written, number.to_bytes(2, signed=True)) for number in (512, 600, -7)]
+    assert evolve("avro", written | {"precision": 20}, *values) == [(512, None), (600, None), (-7, None)]
+    assert evolve("avro", '"string"', *values) == [("512", None), ("600", None), ("-7", None)]

@@ -64,6 +64,22 @@ def test_ids_and_references_belong_to_the_subjects_context(stocked, subject):
     assert given([FIRST + b"\2\4\6\x08\x0a"]) == [({"a": 1}, None)]
 
 
+def test_a_key_without_a_subject_is_in_the_values_context(stocked):
+    right, wrong = avro(avro_record(a="int", b="int")), avro(avro_record(b="int", a="int"))
+    options = stocked({":.prod:/schemas/ids/1": right, "/schemas/ids/1": wrong})
+    keyed = {"keyFormat": "avro", "keySchema": right["schema"], "valueSubject": ":.prod:", "columns": "key"}
+    [rows] = parser_for("binary", **keyed, **options).batches([None], keys=[FIRST + b"\2\4"])
+    assert rows["key"].to_pylist() == [{"a": 1, "b": 2}]
+
+
+def test_json_is_inferred_where_the_registry_gives_no_type(stocked, warnings):
+    options = stocked({"/subjects/t-value/versions/latest": {"schema": '{"type": "object"}', "schemaType": "JSON"}})
+    with closing(Web(lambda request: (403, {}))) as closed:
+        for registry in options, {"schemaRegistry.url": closed.url}:
+            assert parser_for("json", sample=[b'{"a": 1}'], **registry)([b'{"a": 2}']) == [({"a": 2}, None)]
+    assert warnings().count("Inferring") == 2
+
+
 def test_a_header_or_a_prefix_names_the_schema_by_guid_or_id(stocked):
     one, other = avro(avro_record(a="int", b="int")), avro(avro_record(b="int", a="int"))
     options = stocked({"/schemas/ids/1": one, f"/schemas/guids/{GUID}": other})
@@ -75,6 +91,7 @@ def test_a_header_or_a_prefix_names_the_schema_by_guid_or_id(stocked):
         (by_guid + b"\2\4", [("__key_schema_id", FIRST)], {"a": 2, "b": 1}),
         (b"\2\4", [(name, by_guid), ("trace", None), (name, FIRST)], {"a": 1, "b": 2}),
         (FIRST + b"\2\4", [(name, None)], {"a": 1, "b": 2}),
+        (FIRST + b"\2\4", [(name, by_guid)], {"a": 1, "b": 2}),
         (None, [(name, by_guid)], None),
     ] * 2
     values, headers, expected = map(list, zip(*cases, strict=True))

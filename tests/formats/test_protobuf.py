@@ -162,3 +162,21 @@ def test_groups():
         'edition = "2023"; message A { M m = 1 [features.message_encoding = DELIMITED]; message M { int32 n = 2; } }'
     )
     assert parser_for("protobuf", editions)([b"\x0b\x10\1\x0c"]) == [({"m": {"n": 1}}, None)]
+
+
+@pytest.mark.parametrize(
+    ("written", "wanted", "data", "expected"),
+    [
+        ("repeated Item", "Item", "0a04080110050a020802", {"a": {"n": 2, "q": 0}}),
+        ("repeated int32", "int32", "0a03010203", {"a": 3}),
+        ("int32", "uint32", "08" + "ff" * 9 + "01", None),
+        ("sint64", "uint64", "0801", None),
+        ("int64", "uint32", "08808080808001", None),
+        ("uint64", "fixed32", "08" + "ff" * 9 + "01", None),
+        ("int64", "uint32", "08ffffffff0f", {"a": 2**32 - 1}),
+    ],
+)
+def test_an_evolved_field_gives_a_value_that_was_written_and_that_it_can_hold(evolve, written, wanted, data, expected):
+    text = 'syntax = "proto3"; message M {{ {} a = 1; }} message Item {{ int32 n = 1; int32 q = 2; }}'.format
+    [(value, reason)] = evolve("protobuf", text(wanted), (text(written), b"\0" + bytes.fromhex(data)))
+    assert (value, reason is None) == (expected, expected is not None)

@@ -39,7 +39,10 @@ elif KIND == "avro":
     other = SCHEMA | {"fields": [*extra["fields"], {"name": "id", "type": "int"}, *SCHEMA["fields"][1:]]}
     other = json.loads(json.dumps(other).replace('"precision": 30, "scale": 2', '"precision": 64, "scale": 3'))
     READER = avro.reader(
-        FORM.schemas, "", lambda number: [SchemaText("", json.dumps((SCHEMA, other)[int(number) % 2]))]
+        FORM.schemas,
+        "",
+        lambda number: [SchemaText("", json.dumps((SCHEMA, other)[int(number) % 2]))],
+        WireFormat.CONFLUENT,
     )
     more = {"tree": {"kids": {"a": {"kids": {"b": None}}}}, "id": 1}
     SEEDS = [

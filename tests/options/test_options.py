@@ -9,7 +9,7 @@ from spark_kafka_source.model import EARLIEST, LATEST, Address, TopicPartition
 from spark_kafka_source.options import positions, values
 from spark_kafka_source.options.bounds import Offsets, Timestamps
 from spark_kafka_source.options.source import check_batch, check_stream, parse
-from spark_kafka_source.options.table import OPTIONS
+from spark_kafka_source.options.table import OPTIONS, SINK_OPTIONS
 
 from ..support.spark import ROOT
 
@@ -27,7 +27,7 @@ def test_the_docs_list_every_option_with_its_default():
     # The page says these in a sentence each.
     documented |= {n.replace("value", "key"): d for n, d in documented.items() if n.startswith("value")}
     documented |= {n.replace("kafka", "schemaRegistry"): d for n, d in documented.items() if n.startswith("kafka.ssl.")}
-    assert documented == {name: option.default for name, option in OPTIONS.items()}
+    assert documented == {name: option.default for name, option in (OPTIONS | SINK_OPTIONS).items()}
 
 
 def test_letter_case_and_stray_spaces_change_nothing():

@@ -176,8 +176,9 @@ def test_the_sample_files_parse(from_file, name):
     ],
 )
 def test_a_slip_that_changes_the_rows_or_the_login_is_refused(from_file, line, meant):
+    secure = "" if "protocol" in meant else "security.protocol=SSL"
     with pytest.raises(OptionError, match=f"Unknown setting .* Did you mean {meant}\\?"):
-        from_file(f"bootstrap.servers=a:1\n{line}", valueFormat="string")
+        from_file(f"bootstrap.servers=a:1\n{secure}\n{line}", valueFormat="string")
 
 
 @pytest.mark.parametrize(
@@ -191,6 +192,8 @@ def test_a_slip_that_changes_the_rows_or_the_login_is_refused(from_file, line, m
         ("consumer.isolation.level=read_committed", "consumer.isolation.level"),
         ("startingOffsets=earliest", "startingOffsets (give it as an option)"),
         ("group.id=theirs", "group.id"),
+        ("truststore.password=x", "did you mean ssl.truststore.password?"),
+        ("request.required.acks=1\nmax.request.size=5", "max.request.size"),
     ],
 )
 def test_any_other_name_is_warned_of(from_file, warnings, lines, warned):
@@ -203,3 +206,35 @@ def test_a_jaas_setting_that_changes_no_login_is_warned_of(warnings):
     assert warnings() == ""
     parse(SASL | {JAAS: 'IAMLoginModule required awsRoleArn="r" awsDebugCreds=true awsStsRegio=x Mark3r=1;'})
     assert warnings().endswith("AWS_MSK_IAM: awsDebugCreds, awsStsRegio, one whose name is not shown")
+
+
+@pytest.mark.parametrize(("slip", "meant"), [("roleArn", "awsRoleArn"), ("awsProfile", "awsProfileName")])
+def test_another_word_for_the_role_is_refused(slip, meant):
+    with pytest.raises(OptionError, match=f"Did you mean {meant}"):
+        parse(SASL | {JAAS: f'IAMLoginModule required {slip}="r";'})
+
+
+URL, BASIC = "schemaRegistry.url", "schemaRegistry.basic.auth."
+INHERITED = "basic.auth.credentials.source=SASL_INHERIT\nsasl.mechanism=PLAIN\nsasl.username=broker\nsasl.password=pw"
+OAUTH = "bearer.auth.issuer.endpoint.url=http://i\nbearer.auth.client.id=a\nbearer.auth.client.secret=b"
+
+
+@pytest.mark.parametrize(
+    ("lines", "options", "login", "warned"),
+    [
+        ("schema.registry.ssl.protocol=TLS", {}, "", "schema.registry.ssl.protocol"),
+        ("basic.auth.credentials.source=SASL_INHERIT", {}, "", "credentials.source in configFile"),
+        ("bearer.auth.credentials.source=CUSTOM\nbearer.auth.token=t", {}, None, "credentials.source in configFile"),
+        (OAUTH, {}, "", "is not OAUTHBEARER"),
+        (INHERITED, {URL: "http://me:pw@r"}, "me:pw", ""),
+        (f"{OAUTH}\nbearer.auth.credentials.source=OAUTHBEARER", {URL: "http://me:pw@r"}, "me:pw", ""),
+        ("bearer.auth.token=t", {BASIC + "user.info": "me:pw"}, "me:pw", ""),
+        (f"{INHERITED}\nbearer.auth.token=t", {BASIC + "credentials.source": "SASL_INHERIT"}, "broker:pw", ""),
+    ],
+)
+def test_a_files_registry_login_yields_to_an_option_and_stops_no_query(
+    from_file, warnings, lines, options, login, warned
+):
+    settings = from_file(f"bootstrap.servers=a:1\nschema.registry.url=http://r\n{lines}", valueFormat="avro", **options)
+    assert (settings.formats.registry.user_info, settings.formats.registry.oauth) == (login, None)
+    assert warned in warnings()

@@ -57,7 +57,9 @@ def install(requirement, home, **environment):
 @pytest.mark.skipif(not shutil.which("cc"), reason="without a compiler the kernels run as plain Python")
 def test_every_kernel_is_compiled():
     """The build goes on past a kernel that fails to compile."""
-    compiled = {file: any(file.parent.glob("kernel.*.so")) for file in ROOT.glob("spark_kafka_source/**/kernel.py")}
+    compiled = {
+        file: any(file.parent.glob(f"{file.stem}.*.so")) for file in ROOT.glob("spark_kafka_source/**/*kernel.py")
+    }
     assert set(compiled.values()) == {True}
 
 
@@ -130,3 +132,21 @@ def demonstrate(command, environment, tmp_path, interrupt_at=None):
     wait_for(lambda: not any(map(alive, started)))
     assert not list(tmp_path.glob("zkafka-*"))
     return demo.returncode, output
+
+
+@pytest.mark.slow
+def test_the_writing_kernels_pass_their_tests_uncompiled(tmp_path):
+    shutil.copytree(ROOT / "spark_kafka_source", tmp_path / "spark_kafka_source", ignore=shutil.ignore_patterns("*.so"))
+    script = """if True:
+        import sys, pytest
+        sys.modules["cython"] = None
+        from spark_kafka_source.records import write_kernel
+        assert not write_kernel.COMPILED
+        sys.exit(pytest.main(["-q", "-p", "no:cacheprovider", *sys.argv[1:]]))"""
+    tests = [
+        "records/test_encoder.py",
+        "formats/test_writing.py",
+        "produce/test_producer.py::test_every_part_of_a_record_arrives",
+    ]
+    done = subprocess.run([sys.executable, "-c", script, *(ROOT / "tests" / each for each in tests)], cwd=tmp_path)
+    assert done.returncode == 0

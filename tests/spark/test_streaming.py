@@ -125,14 +125,6 @@ def test_a_query_stopped_in_mid_fetch_leaves_no_connection(topic, stream, proxy)
     wait_for(lambda: proxy.open_connections == 0)
 
 
-def test_writing_says_that_there_is_no_sink(spark, tmp_path):
-    with pytest.raises(AnalysisException, match=r'no sink.*format\("kafka"\)'):
-        spark.range(1).write.format("zkafka").mode("append").option("topic", "a").save()
-    writer = spark.readStream.format("rate").load().writeStream.format("zkafka").option("topic", "a")
-    with pytest.raises(StreamingQueryException, match=r'no sink.*format\("kafka"\)'):
-        writer.start(checkpointLocation=str(tmp_path)).awaitTermination(60)
-
-
 def test_register_works_beside_discovery_and_refuses_an_old_spark(spark, topic, monkeypatch):
     session = spark.newSession()
     register(session)

@@ -9,6 +9,7 @@ from contextlib import suppress
 
 import kafka.protocol.admin
 import kafka.protocol.consumer
+import kafka.protocol.producer
 import kafka.protocol.sasl  # noqa: F401 - These define the classes that are collected below.
 from kafka.protocol.api_header import ResponseClassRegistry
 from kafka.protocol.api_message import ApiMessage
@@ -46,6 +47,7 @@ class Proxy:
         self.fetched_bytes = 0
         self.accepted = 0
         self.refused = set()  # Requests of these kinds close the connection and never reach the broker.
+        self.swallowed = Counter()  # This many requests of each kind reach the broker, and the connection then closes.
         self.flowing = threading.Event()  # Clear it to stall every reply.
         self.flowing.set()
         self._edits = defaultdict(list)
@@ -127,6 +129,9 @@ class Proxy:
                     time.sleep(self.delay)
                 broker.sendall(len(request).to_bytes(4) + request)
                 if not (reply := read_frame(broker)):
+                    break
+                if self.swallowed[api] > 0:
+                    self.swallowed[api] -= 1
                     break
                 self.flowing.wait()
                 reply = self._edited(api, RESPONSES.get(key), version, reply)

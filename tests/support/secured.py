@@ -77,8 +77,11 @@ class SecuredKafka(LocalKafka):
         self.admin.create_acls([*acls, ACL("User:alice", "*", ACLOperation.READ, ACLPermissionType.ALLOW, groups)])
 
     def allow_describing(self, user, topic):
-        pattern = ResourcePattern(ResourceType.TOPIC, topic)
-        self.admin.create_acls([ACL(f"User:{user}", "*", ACLOperation.DESCRIBE, ACLPermissionType.ALLOW, pattern)])
+        self.allow(user, "DESCRIBE", topic)
+
+    def allow(self, user, operation, name, kind="TOPIC", match="LITERAL"):
+        pattern = ResourcePattern(ResourceType[kind], name, ACLResourcePatternType[match])
+        self.admin.create_acls([ACL(f"User:{user}", "*", ACLOperation[operation], ACLPermissionType.ALLOW, pattern)])
 
     def _secure(self, broker):
         def server(name, **flaw):

@@ -3,6 +3,7 @@
 import struct
 from typing import Any
 
+from ..framing.prefixes import to_varint
 from .schema import Node
 
 _MISFITS = (TypeError, ValueError, LookupError, AttributeError, OverflowError, struct.error)
@@ -25,16 +26,16 @@ def _encode(node: Node, value: Any) -> bytes:
         case _, bool() if node.kind != "union":
             pass  # To Python it is a number too.
         case "int" | "long", int() if -(2**63) <= value < 2**63:
-            return _long(value)
+            return long(value)
         case "float" | "double", int() | float() | "NaN" | "Infinity" | "-Infinity":
             return struct.pack("<f" if node.kind == "float" else "<d", float(value))
         case "string" | "bytes", str():
             data: bytes = value.encode("utf-8" if node.kind == "string" else "latin-1")
-            return _long(len(data)) + data
+            return long(len(data)) + data
         case "fixed", str() if len(value) == node.spec["size"]:
             return str(value).encode("latin-1")
         case "enum", str():
-            return _long(node.spec["symbols"].index(value))
+            return long(node.spec["symbols"].index(value))
         case "array", list():
             return _block([_encode(node.parts[0], item) for item in value])
         case "map", dict():
@@ -44,19 +45,15 @@ def _encode(node: Node, value: Any) -> bytes:
         case "union", _:
             for index, branch in enumerate(node.parts):
                 try:
-                    return _long(index) + _encode(branch, value)
+                    return long(index) + _encode(branch, value)
                 except _MISFITS:
                     continue
     raise TypeError
 
 
 def _block(items: list[bytes]) -> bytes:
-    return (_long(len(items)) + b"".join(items) if items else b"") + _long(0)
+    return (long(len(items)) + b"".join(items) if items else b"") + long(0)
 
 
-def _long(value: int) -> bytes:
-    rest, encoded = (value << 1) ^ (value >> 63), bytearray()
-    while rest > 127:
-        encoded.append(rest & 127 | 128)
-        rest >>= 7
-    return bytes([*encoded, rest])
+def long(value: int) -> bytes:
+    return to_varint((value << 1) ^ (value >> 63))

@@ -1,11 +1,13 @@
+import json
+
 import pyarrow as pa
 
-from ..base import Context, Decoder, Format
+from ..base import Context, Decoder, Encoder, Format
 from ..columns import KernelDecoder
 from ..framing.kernel import Framing, Prefix
-from ..framing.prefixes import Prefixes
-from ..settings import TypedColumn
-from . import plan, schema
+from ..framing.prefixes import Prefixes, confluent_prefix
+from ..settings import Schemas, SchemaText, TypedColumn
+from . import derive, plan, schema, write_plan
 
 
 class Avro(Format):
@@ -17,8 +19,14 @@ class Avro(Format):
 
     def decoder(self, column: TypedColumn, context: Context) -> Decoder:
         framing = Framing(Prefix.REQUIRED if context.writer_schemas else Prefix.NONE, Prefixes(context.wire))
-        reader = plan.reader(column.schemas, f"{column.name}Schema", context.writer_schemas)
+        reader = plan.reader(column.schemas, f"{column.name}Schema", context.writer_schemas, context.wire)
         return KernelDecoder(column.name, self.arrow_type(column), reader, framing)
+
+    def derive(self, kind: pa.DataType, *, for_registry: bool) -> Schemas:
+        return (SchemaText("", json.dumps(derive.derive(kind, evolving=for_registry))),)
+
+    def encoder(self, column: TypedColumn, kind: pa.DataType, schema_id: int | None) -> Encoder:
+        return write_plan.writer(kind, schema.parse(column.schemas), confluent_prefix(schema_id)).write
 
 
 FORMAT = Avro()

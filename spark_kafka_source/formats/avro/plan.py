@@ -32,7 +32,7 @@ class _ReaderFault(Exception):
     """Its text is a clause."""
 
 
-def reader(schemas: Schemas, option: str, writer_schemas: WriterSchemas | None) -> AvroReader:
+def reader(schemas: Schemas, option: str, writer_schemas: WriterSchemas | None, wire: WireFormat) -> AvroReader:
     """Without `writer_schemas`, values are written with the reader's own schema. `option` is for messages."""
     wanted = schema.parse(schemas)
     root = columns.for_type(schema.arrow_type(wanted))
@@ -48,9 +48,8 @@ def reader(schemas: Schemas, option: str, writer_schemas: WriterSchemas | None) 
         # From here on no record is to blame, so none may be dropped.
         try:
             written = schema.parse(texts)
-            if written.kind == wanted.kind == "bytes" and not wanted.decimal:
-                return Step(Kind.BYTES, root, "", size=-2)  # Confluent's serializers write these without a length.
-            return _Planner().read(written, wanted, root, "")
+            bare = written if wire is WireFormat.CONFLUENT and written.is_bare else None
+            return _Planner(bare).read(written, wanted, root, "")
         except (BadSchema, RecursionError) as reason:
             raise RecordError(f"Cannot use the registry's schema {writer.schema_id}: {reason}.") from None
         except _ReaderFault as fault:
@@ -65,7 +64,9 @@ def reader(schemas: Schemas, option: str, writer_schemas: WriterSchemas | None) 
 class _Planner:
     """A mismatch becomes a step that fails, since Avro lets records pass that never reach it."""
 
-    def __init__(self) -> None:
+    def __init__(self, bare: Node | None = None) -> None:
+        """`bare` are bytes that have no length, and take the rest of the value."""
+        self._bare = bare
         self._skips: dict[Node, Step] = {}
 
     def read(self, written: Node, wanted: Node, column: Column, path: str) -> Step:
@@ -75,7 +76,7 @@ class _Planner:
         if wanted.kind == "union" and (branch := _branch(written, wanted)):
             return self._member(written, wanted, branch, column, path)
         if not _matches(written, wanted):
-            return Step(Kind.FAIL, None, f"{subject} is {_shown(written)}, and the reader schema has {_shown(wanted)}")
+            return Step(Kind.FAIL, None, f"{subject} is {written.shown}, and the reader schema has {wanted.shown}")
         match written.kind:
             case "record":
                 return self._record(written, wanted, column, path)
@@ -98,12 +99,8 @@ class _Planner:
                 symbols = (symbol if symbol in known else fallback for symbol in written.spec["symbols"])
                 texts = [None if symbol is None else str(symbol).encode(errors="replace") for symbol in symbols]
                 return Step(Kind.ENUM, column, f"{subject} has a symbol that the reader schema lacks", detail=texts)
-        return _scalar(
-            written,
-            wanted,
-            column,
-            f"{subject} is out of range" + ", or has more decimal places" * bool(wanted.decimal),
-        )
+        problem = f"{subject} is out of range" + ", or has more decimal places" * bool(wanted.decimal)
+        return _scalar(written, wanted, column, problem, bare=written is self._bare)
 
     def _member(self, written: Node, union: Node, branch: Node, column: Column, path: str) -> Step:
         if branch.kind == "null":
@@ -168,11 +165,11 @@ def _checked_default(kind: Node, default: object, name: str) -> bytes:
     return encoded
 
 
-def _scalar(written: Node, wanted: Node, column: Column | None, problem: str) -> Step:
+def _scalar(written: Node, wanted: Node, column: Column | None, problem: str, *, bare: bool = False) -> Step:
     if written.kind == "null":
         return Step(Kind.NOTHING, column, problem)
     if written.kind in ("string", "bytes", "fixed"):
-        size = written.spec["size"] if written.kind == "fixed" else -1
+        size = written.spec["size"] if written.kind == "fixed" else -2 if bare else -1
         if written.scale is not None and (wanted.decimal or wanted.kind == "string"):
             return Step(Kind.DECIMAL, column, problem, size=size, detail=decimals.converter(written, wanted))
         return Step(Kind.TEXT if wanted.kind == "string" else Kind.BYTES, column, problem, size=size)
@@ -224,10 +221,3 @@ def _matches(written: Node, wanted: Node) -> bool:
     if written.kind in ("int", "long") and len(units) > 1 and not convertible:
         return False
     return written.kind != "fixed" or written.spec["size"] == wanted.spec["size"]
-
-
-def _shown(node: Node) -> str:
-    if node.kind == "union":
-        return " or ".join(map(_shown, node.parts))
-    name = node.name or node.spec.get("logicalType", "")
-    return f"{node.kind} {name}".strip() if node.scale is None else f"decimal of scale {node.scale}"

@@ -50,6 +50,20 @@ class Node:
         return [part for part in self.parts if part.kind != "null"]
 
     @property
+    def shown(self) -> str:
+        """For a message."""
+        if self.kind == "union":
+            return " or ".join(part.shown for part in self.parts)
+        if self.scale is not None:
+            return f"decimal of scale {self.scale} and precision {self.spec['precision']}"
+        return f"{self.kind} {self.name or self.spec.get('logicalType', '')}".strip()
+
+    @property
+    def is_bare(self) -> bool:
+        """As a whole schema, whether Confluent's serializers write its values without a length."""
+        return self.kind == "bytes"
+
+    @property
     def time(self) -> tuple[pa.DataType, int] | None:
         return _TIMES.get((self.kind, str(self.spec.get("logicalType"))))
 

@@ -1,6 +1,7 @@
 """What a registry's serializer writes before a payload, or into a header, to name its schema."""
 
 import io
+from collections.abc import Sequence
 from typing import NamedTuple
 from uuid import UUID
 
@@ -55,6 +56,18 @@ class Prefixes(NamedTuple):
         if size < len(prefix):
             raise Malformed("the header that names its schema is not valid")
         return writer
+
+
+def confluent_prefix(schema_id: int | None, message: Sequence[int] = ()) -> bytes:
+    """Empty without an id. `message` is Protobuf's, as indexes within its file."""
+    if schema_id is None:
+        return b""
+    numbers = [0] if tuple(message) == (0,) else [len(message), *message] if message else []
+    return bytes([_ID]) + schema_id.to_bytes(4) + b"".join(to_varint(2 * number) for number in numbers)
+
+
+def to_varint(number: int) -> bytes:
+    return bytes([number]) if number < 0x80 else bytes([number & 0x7F | 0x80]) + to_varint(number >> 7)
 
 
 def _indexes(data: io.BytesIO) -> tuple[int, ...]:

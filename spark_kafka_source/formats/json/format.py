@@ -1,17 +1,19 @@
 import json
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any
 
 import pyarrow as pa
 
 from ...errors import OptionError
 from .. import types
-from ..base import Context, Decoder, Format
+from ..base import Context, Decoder, Encoder, Format
 from ..columns import KernelDecoder
 from ..framing.kernel import Framing, Prefix
-from ..framing.prefixes import Prefixes
+from ..framing.prefixes import Prefixes, confluent_prefix
 from ..malformed import BadSchema
 from ..settings import Schemas, SchemaText, TypedColumn, WireFormat
-from . import ddl, infer, json_schema, plan, spark_json
+from . import conformance, ddl, infer, json_schema, plan, spark_json, write_plan
 from .kernel import JsonReader
 
 
@@ -32,20 +34,10 @@ class Json(Format):
 
     def for_tasks(self, schemas: Schemas) -> Schemas:
         """As DDL."""
-        if not schemas[-1].text.lstrip().startswith("{"):
+        if not _is_json(schemas):
             return schemas
-        try:
-            documents = {name: json.loads(text) for name, text in schemas}
-            top = documents[schemas[-1].name]
+        with _parsed(schemas) as (documents, top):
             kind = spark_json.arrow_type(top) if spark_json.describes(top) else json_schema.arrow_type(documents, top)
-        except json.JSONDecodeError as error:
-            raise BadSchema(f"it starts as JSON does, but is not valid ({error})") from None
-        except RecursionError:
-            raise BadSchema("it is nested too deeply") from None
-        except KeyError as error:
-            raise BadSchema(f"it lacks the attribute {error}") from None
-        except (TypeError, AttributeError, ValueError):
-            raise BadSchema("an attribute in it has the wrong type") from None
         return (SchemaText("", types.to_ddl(kind)),)
 
     def arrow_type(self, column: TypedColumn) -> pa.DataType:
@@ -56,6 +48,23 @@ class Json(Format):
         return _JsonDecoder(
             column.name, kind, plan.reader(kind, context.zone, context.time_unit), _framing(context.wire)
         )
+
+    def derive(self, kind: pa.DataType, *, for_registry: bool) -> Schemas:
+        return (SchemaText("", json.dumps(conformance.derive(kind))),) if for_registry else ()
+
+    def for_writers(self, schemas: Schemas) -> Schemas:
+        """As a JSON Schema."""
+        if not _is_json(schemas):
+            return self.derive(ddl.parse(schemas[-1].text), for_registry=True)
+        with _parsed(schemas) as (_, top):
+            return self.derive(spark_json.arrow_type(top), for_registry=True) if spark_json.describes(top) else schemas
+
+    def encoder(self, column: TypedColumn, kind: pa.DataType, schema_id: int | None) -> Encoder:
+        rules = conformance.Rules()
+        if column.schemas:
+            with _parsed(column.schemas) as (documents, top):
+                rules = conformance.rules(kind, documents, top)
+        return write_plan.writer(kind, rules, confluent_prefix(schema_id)).write
 
 
 class _JsonDecoder(KernelDecoder):
@@ -68,6 +77,26 @@ class _JsonDecoder(KernelDecoder):
             "no record of this task has any of its fields, so all of them are null. Names are case-sensitive. "
             'Kafka Connect may wrap each record as {"schema": ..., "payload": ...}: then write payload STRUCT<...>'
         )
+
+
+def _is_json(schemas: Schemas) -> bool:
+    return schemas[-1].text.lstrip().startswith("{")
+
+
+@contextmanager
+def _parsed(schemas: Schemas) -> Iterator[tuple[dict[str, Any], Any]]:
+    """All by their names, and the last. What their shape makes go wrong in the block is a BadSchema too."""
+    try:
+        documents = {name: json.loads(text) for name, text in schemas}
+        yield documents, documents[schemas[-1].name]
+    except json.JSONDecodeError as error:
+        raise BadSchema(f"it starts as JSON does, but is not valid ({error})") from None
+    except RecursionError:
+        raise BadSchema("it is nested too deeply") from None
+    except KeyError as error:
+        raise BadSchema(f"it lacks the attribute {error}") from None
+    except (TypeError, AttributeError, ValueError):
+        raise BadSchema("an attribute in it has the wrong type") from None
 
 
 def _framing(wire: WireFormat) -> Framing:

@@ -15,7 +15,7 @@ from ..malformed import BadSchema
 
 _SCALARS = {"integer": pa.int64(), "number": pa.float64(), "boolean": pa.bool_(), "null": pa.null()}
 _STRINGS = {"date-time": types.TIMESTAMP, "date": pa.date32()}
-_MAX_VISITS = 100_000  # References can be reused until a short schema is huge.
+MAX_VISITS = 100_000  # References can be reused until a short schema is huge.
 
 
 def arrow_type(documents: Mapping[str, Any], top: Any) -> pa.DataType:
@@ -35,7 +35,7 @@ class _Converter:
 
     def convert(self, spec: Any, document: Any, within: tuple[int, ...], depth: int) -> pa.DataType | None:
         self._visits += 1
-        if self._visits > _MAX_VISITS:
+        if self._visits > MAX_VISITS:
             raise BadSchema(f"it has more than {types.MAX_FIELDS:,} fields")
         if isinstance(spec, bool):
             return None
@@ -45,7 +45,7 @@ class _Converter:
         demands = [self._own(spec, document, within, depth)]
         demands += [self.convert(each, document, within, depth) for each in spec.get("allOf", ())]
         if "$ref" in spec:
-            demands.append(self.convert(*self._follow(spec["$ref"], document), within, depth))
+            demands.append(self.convert(*follow(spec["$ref"], document, self._documents), within, depth))
         choices = [*spec.get("oneOf", ()), *spec.get("anyOf", ())]
         kinds = [self.convert(each, document, within, depth) for each in choices]
         # Where nothing else gives the type, a choice that allows anything makes it text.
@@ -77,20 +77,22 @@ class _Converter:
             return reduce(_merged, map(_or_text, kinds))
         return kinds[0] if kinds else pa.null() if named else None
 
-    def _follow(self, reference: str, document: Any) -> tuple[Any, Any]:
-        name, _, pointer = reference.partition("#")
-        own_id = document.get("$id", "")
-        names = name, urljoin(own_id, name)
-        if name and own_id.partition("#")[0] not in names:
-            document = next((self._documents[each] for each in names if each in self._documents), None)
-        found = document if pointer[:1] in ("", "/") else None
-        for step in pointer.split("/")[1:]:
-            key = unquote(step).replace("~1", "/").replace("~0", "~")
-            members = {str(n): each for n, each in enumerate(found)} if isinstance(found, list) else found or {}
-            found = members.get(key)
-        if found is None:
-            raise BadSchema(f"it refers to '{reference[:100]}', which is neither in it nor among its references")
-        return found, document
+
+def follow(reference: str, document: Any, documents: Mapping[str, Any]) -> tuple[Any, Any]:
+    """The schema that it names, and the document that holds that."""
+    name, _, pointer = reference.partition("#")
+    own_id = document.get("$id", "")
+    names = name, urljoin(own_id, name)
+    if name and own_id.partition("#")[0] not in names:
+        document = next((documents[each] for each in names if each in documents), None)
+    found = document if pointer[:1] in ("", "/") else None
+    for step in pointer.split("/")[1:]:
+        key = unquote(step).replace("~1", "/").replace("~0", "~")
+        members = {str(n): each for n, each in enumerate(found)} if isinstance(found, list) else found or {}
+        found = members.get(key)
+    if found is None:
+        raise BadSchema(f"it refers to '{reference[:100]}', which is neither in it nor among its references")
+    return found, document
 
 
 def _or_text(kind: pa.DataType | None) -> pa.DataType:

@@ -56,6 +56,15 @@ class Catalogue:
             name, messages = f"{name}.{messages[index].name}", messages[index].nested_type
         return self._types[name]
 
+    def indexes_of(self, message: Type) -> list[int]:
+        if message.file is not self._main:
+            raise BadSchema(f"the message {message.name[1:]} is in a file that it imports, which a prefix cannot name")
+        indexes, messages = [], self._main.message_type
+        for name in message.path.split(".")[1:]:
+            indexes.append([each.name for each in messages].index(name))
+            messages = messages[indexes[-1]].nested_type
+        return indexes
+
     def by_last_name(self, name: str) -> Type:
         """Apicurio's serializer leaves out the messages around a nested one, so several may have the name."""
         own = [each for each in self._types.values() if each.file is self._main and hasattr(each.descriptor, "field")]

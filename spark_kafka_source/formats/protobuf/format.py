@@ -5,10 +5,10 @@ from functools import partial
 import pyarrow as pa
 
 from ...extras import require
-from ..base import Context, Decoder, Format
+from ..base import Context, Decoder, Encoder, Format
 from ..columns import KernelDecoder
 from ..framing.kernel import Framing, Prefix
-from ..framing.prefixes import Prefixes
+from ..framing.prefixes import Prefixes, confluent_prefix
 from ..settings import Schemas, TypedColumn
 
 _require_library = partial(require, "google.protobuf", "protobuf", "Protobuf")
@@ -38,6 +38,15 @@ class Protobuf(Format):
         prefix = Prefix.REQUIRED if context.writer_schemas else Prefix.NONE
         reader = plan.reader(column.schemas, column.message, f"{column.name}Message", context.writer_schemas)
         return KernelDecoder(column.name, kind, reader, Framing(prefix, Prefixes(context.wire, names_message=True)))
+
+    def encoder(self, column: TypedColumn, kind: pa.DataType, schema_id: int | None) -> Encoder:
+        _require_library()
+        from . import descriptors, write_plan
+
+        catalogue = descriptors.load(column.schemas, with_confluents=True)
+        message = catalogue.message(column.message)
+        prefix = b"" if schema_id is None else confluent_prefix(schema_id, catalogue.indexes_of(message))
+        return write_plan.writer(kind, catalogue, message, prefix).write
 
 
 FORMAT = Protobuf()

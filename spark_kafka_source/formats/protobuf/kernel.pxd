@@ -15,6 +15,8 @@ cdef class Field:
     cdef int kind, wire
     cdef Column column, target
     cdef bint repeated, opened
+    cdef public bint listed
+    cdef public object limit
     cdef object problem, default, symbols
     cdef readonly list children, rivals
     cdef readonly dict by_number

@@ -57,6 +57,8 @@ class Field:
         self.by_number: dict[int, Field] = {}
         self.rivals: list[Field] = []  # The others of its oneof.
         self.opened = False
+        self.listed = False  # Whether the writer's field is repeated.
+        self.limit: int | None = None  # Of an unsigned reader's field, if the writer's type is another.
 
 
 class ProtobufReader(Reader):
@@ -91,14 +93,19 @@ class ProtobufReader(Reader):
                 for rival in field.rivals:
                     self._forget(rival)
                     rival.column.truncate(row)
+                if field.listed and field.opened:  # Protobuf would merge the items into one that nobody wrote.
+                    self._forget(field)
+                    field.column.truncate(row)
                 if not field.repeated and field.column.count > row:  # The last one counts.
                     field.column.truncate(row)
                 self._one(field, tag)
                 if wire == START_GROUP:
                     self.varint()  # Its closing tag.
-            elif wire == SIZED and field.repeated and field.wire != START_GROUP:
+            elif wire == SIZED and (field.repeated or field.listed) and field.wire != START_GROUP:
                 outer = self._enter(self.varint())
                 while self.at < self.end:
+                    if not field.repeated:
+                        field.column.truncate(row)
                     self._one(field, tag)
                 self.end = outer
             else:
@@ -120,14 +127,18 @@ class ProtobufReader(Reader):
             raise Malformed(field.problem)
 
     def _number(self, field: Field) -> bool:
-        if field.kind == ZIGZAG:
-            return field.target.add_number(self.zigzag())
-        value = self.varint() if field.wire == VARINT else self.integer(4 if field.wire == FOUR_BYTES else 8, True)
+        if field.wire == VARINT:
+            value = self.zigzag() if field.kind == ZIGZAG else self.varint()
+        else:
+            value = self.integer(4 if field.wire == FOUR_BYTES else 8, True)
         if field.kind == ENUM:
             return field.target.add_object(field.symbols(value))
         if field.kind == UNSIGNED and value < 0:
             big: Any = value
-            return field.target.add_object(big + (2**32 if field.wire == FOUR_BYTES else 2**64))
+            big += 2**32 if field.wire == FOUR_BYTES else 2**64
+            return (field.limit is None or big <= field.limit) and field.target.add_object(big)
+        if field.limit is not None and not 0 <= value <= field.limit:
+            return False
         return field.target.add_number(value != 0 if field.kind == BOOLEAN else value)
 
     def _time(self, column: Column, size: int) -> bool:

@@ -93,7 +93,11 @@ def _field(source: Member, target: Member, column: Column) -> Field:
         raise BadSchema(f"its field {target.descriptor.number} has another type than the reader's {name}")
     symbols = _symbols(source, target) if kind == Kind.ENUM else None
     problem = f"its field {name} is out of range, or not encoded as its schema says"
-    return Field(kind, source.form.wire, column, target.repeated, problem, target.default, symbols)
+    field = Field(kind, source.form.wire, column, target.repeated, problem, target.default, symbols)
+    field.listed = source.repeated
+    if target.form.kind == Kind.UNSIGNED and source.form != target.form:
+        field.limit = target.form.limit
+    return field
 
 
 def _conversion(source: Member, target: Member) -> Kind | None:

@@ -17,6 +17,11 @@ class Form(NamedTuple):
     wire: int
     arrow: pa.DataType | None  # None for a message.
 
+    @property
+    def limit(self) -> int:
+        """Of an unsigned number."""
+        return 2**64 - 1 if self.arrow == _UINT64 else 2**32 - 1
+
 
 _SIZED, _GROUP = 2, 3
 _UINT64 = pa.decimal128(20, 0)
@@ -57,15 +62,25 @@ class Member(NamedTuple):
         return int(self.descriptor.oneof_index) if self.descriptor.HasField("oneof_index") else None
 
     @property
+    def is_message(self) -> bool:
+        return bool(self.descriptor.type_name and self.form.kind != Kind.ENUM)
+
+    @property
+    def is_implicit(self) -> bool:
+        """Whether its absence cannot be told from a zero."""
+        file = self.owner.file
+        presence = self.descriptor.options.features.field_presence or file.options.features.field_presence
+        return (
+            (file.syntax == "proto3" or presence == FeatureSet.IMPLICIT) and self.oneof is None and not self.is_message
+        )
+
+    @property
     def default(self) -> int | bytes | None:
         """What a message without the field means, as its column stores it. None where absence can be told."""
-        field, file, kind = self.descriptor, self.owner.file, self.form.arrow
-        presence = field.options.features.field_presence or file.options.features.field_presence
-        implicit = (file.syntax == "proto3" or presence == FeatureSet.IMPLICIT) and self.oneof is None
-        is_message = field.type_name and self.form.kind != Kind.ENUM
-        if is_message and self.owner.descriptor.options.map_entry:
+        field, kind, is_entry = self.descriptor, self.form.arrow, self.owner.descriptor.options.map_entry
+        if self.is_message and is_entry:
             return b"" if kind == pa.binary() else 0  # An entry always has a value.
-        if is_message or not (implicit or self.owner.descriptor.options.map_entry or field.HasField("default_value")):
+        if self.is_message or not (self.is_implicit or is_entry or field.HasField("default_value")):
             return None
         text: str = field.default_value
         if self.type:

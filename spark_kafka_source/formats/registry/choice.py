@@ -1,14 +1,14 @@
 """Which kind of registry a column's settings mean."""
 
 from ..base import Format
-from ..settings import FormatSettings, TypedColumn, WireFormat
+from ..settings import FormatSettings, TypedColumn, WireFormat, context_of
 from .apicurio import ApicurioRegistry
-from .confluent import Registry, context_of
+from .confluent import Registry
 
 
 def registry_for(form: Format, column: TypedColumn, settings: FormatSettings, patience: float) -> Registry | None:
     if not (settings.registry and form.registry_type):
         return None
     if settings.wire is WireFormat.CONFLUENT:
-        return Registry(settings.registry, form.registry_type, context_of(column.subject or ""), patience)
+        return Registry(settings.registry, form.registry_type, context_of(column.subject or settings.context), patience)
     return ApicurioRegistry(settings.registry, form.registry_type, settings.wire, patience)

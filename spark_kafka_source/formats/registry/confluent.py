@@ -3,7 +3,7 @@
 A subject such as `:.prod:orders-value` lies in a context, and each context numbers its schemas by itself.
 """
 
-import re
+import json
 from typing import NamedTuple
 from urllib.parse import quote, urlencode
 from uuid import UUID
@@ -11,7 +11,7 @@ from uuid import UUID
 from ...security.http import Reply
 from ..framing.prefixes import SchemaId
 from ..malformed import BadSchema
-from ..settings import RegistrySettings, Schemas
+from ..settings import RegistrySettings, Schemas, context_of
 from . import requests
 from .references import gather
 
@@ -43,6 +43,24 @@ class Registry:
         place = _version(subject, version or "latest", self._context)
         return gather(place._replace(deleted=version is not None), self._fetch)
 
+    def version(self, subject: str, version: int | None) -> tuple[int, Schemas]:
+        """With its id."""
+        path = _version(subject, version or "latest", self._context).path
+        found = (requests.get_once if version else requests.get)(self._settings, path, _has_id, self._patience).members
+        return found["id"], self.by_subject(subject, found["version"])
+
+    def id_of(self, subject: str, text: str, *, register: bool) -> int:
+        """It asks first, since that takes fewer rights than registering."""
+        path = _version(subject, "", self._context).path.removesuffix("/versions/")
+        body = json.dumps({"schema": text, "schemaType": self._schema_type}).encode()
+        try:
+            reply = requests.get_once(self._settings, path, _has_id, self._patience, body)
+        except BadSchema:
+            if not register:
+                raise
+            reply = requests.get_once(self._settings, f"{path}/versions", _has_id, self._patience, body)
+        return int(reply.members["id"])
+
     def _fetch(self, place: _Place) -> tuple[str, list[tuple[str, _Place]]]:
         query = {
             "format": self._schema_type == "PROTOBUF" and "serialized",
@@ -58,11 +76,6 @@ class Registry:
         return reply["schema"], [(r["name"], _version(r["subject"], r["version"], place.context)) for r in references]
 
 
-def context_of(subject: str) -> str:
-    """Such as `:.prod:`. Empty if it names none."""
-    return found[0] if (found := re.match(r":\.[^:]*:", subject)) else ""
-
-
 def _version(subject: str, version: object, context: str) -> _Place:
     qualified = subject if context_of(subject) else context + subject
     return _Place(f"/subjects/{quote(qualified, safe='')}/versions/{version}", context_of(qualified))
@@ -70,3 +83,7 @@ def _version(subject: str, version: object, context: str) -> _Place:
 
 def _has_schema(reply: Reply) -> bool:
     return isinstance(reply.members.get("schema"), str)
+
+
+def _has_id(reply: Reply) -> bool:
+    return isinstance(reply.members.get("id"), int)

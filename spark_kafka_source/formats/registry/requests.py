@@ -17,10 +17,25 @@ _REQUEST_SECONDS = 10.0  # One that hangs must leave time for another try.
 # Any other 404 is of a wrong URL or a proxy, and must not make records look bad.
 _MISSING_CODES = (40401, 40402, 40403)
 _MISSING_NAMES = ("ArtifactNotFoundException", "ContentNotFoundException", "VersionNotFoundException")
+_SCHEMA_REFUSED = (409, 422)  # As incompatible, and as invalid.
+_POSTED = {"Content-Type": "application/vnd.schemaregistry.v1+json"}
 
 
-def get(settings: RegistrySettings, path: str, is_answer: Callable[[Reply], bool], patience: float) -> Reply:
-    """`patience` is in seconds. Raises BadSchema if the registry lacks it, and ClusterError if it cannot be asked."""
+class Refused(Exception):
+    """A registry will not take a schema. Its text is a clause."""
+
+
+def get(
+    settings: RegistrySettings,
+    path: str,
+    is_answer: Callable[[Reply], bool],
+    patience: float,
+    body: bytes | None = None,
+) -> Reply:
+    """`patience` is in seconds. Raises BadSchema if the registry lacks it, and ClusterError if it cannot be asked.
+
+    A `body` is a schema to post.
+    """
     deadline, urls = Deadline(patience), cycle(settings.urls)
     shown = path.partition("?")[0]
     lacking = set()
@@ -29,7 +44,9 @@ def get(settings: RegistrySettings, path: str, is_answer: Callable[[Reply], bool
         url = next(urls)
         peer = f"the schema registry at {url}"
         share = deadline.within(min(_REQUEST_SECONDS, patience / len(settings.urls)))
-        reply = http.call(url + path, peer, settings.tls, _headers(settings, share), share)
+        reply = http.call(
+            url + path, peer, settings.tls, _headers(settings, share) | (_POSTED if body else {}), share, body
+        )
         if reply.status == 200:
             if is_answer(reply):
                 return reply
@@ -40,6 +57,8 @@ def get(settings: RegistrySettings, path: str, is_answer: Callable[[Reply], bool
             if len(lacking) < len(settings.urls):  # A replica may lag.
                 raise Transient(f"{peer} has no {shown}, and the others have not said")
             raise BadSchema(f"{peer} has no {shown}")
+        if body and reply.status in _SCHEMA_REFUSED:
+            raise Refused(f"{peer} refused it ({' '.join(str(said.get('message', reply.status)).split())[:1000]})")
         if reply.status in (401, 403):
             raise AuthenticationError(
                 f"Access to {shown} was refused by {peer} (HTTP status {reply.status}). "
@@ -49,7 +68,9 @@ def get(settings: RegistrySettings, path: str, is_answer: Callable[[Reply], bool
             f"No schema came from {peer} for {shown} (HTTP status {reply.status}). Check schemaRegistry.url."
         )
 
-    advice = "Check schemaRegistry.url and the registry. No record was treated as bad because of this."
+    advice = "Check schemaRegistry.url and the registry." + (
+        "" if body else " No record was treated as bad because of this."
+    )
     return retry(attempt, deadline, _BACKOFF, "get a schema", advice)
 
 

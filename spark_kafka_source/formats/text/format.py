@@ -2,7 +2,9 @@ from collections.abc import Iterator
 
 import pyarrow as pa
 
-from ..base import Context, Decoded, Decoder, Format
+from .. import types
+from ..base import Context, Decoded, Decoder, Encoder, Format
+from ..malformed import BadSchema
 from ..settings import TypedColumn
 
 
@@ -14,6 +16,11 @@ class Text(Format):
 
     def decoder(self, column: TypedColumn, context: Context) -> Decoder:
         return _Utf8(column.name)
+
+    def encoder(self, column: TypedColumn, kind: pa.DataType, schema_id: int | None) -> Encoder:
+        if kind != pa.string():
+            raise BadSchema(f"it is {types.name_of(kind)}, and not string")
+        return lambda array: array
 
 
 class _Utf8(Decoder):

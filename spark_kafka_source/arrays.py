@@ -1,0 +1,40 @@
+"""Arrow arrays as plain views of memory, which a kernel indexes from zero, compiled or not."""
+
+from typing import Any
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+EMPTY = memoryview(b"")
+
+
+def validity(array: pa.Array) -> memoryview:
+    """A byte for each row. Empty if no row is null."""
+    return _view(array.is_valid().cast(pa.uint8()), "B", len(array)) if array.null_count else EMPTY
+
+
+def numbers(array: pa.Array) -> memoryview:
+    """Whole numbers, as 64 bits each."""
+    return _view(array.cast(pa.int64()), "q", len(array))
+
+
+def binaries(array: pa.Array) -> tuple[memoryview, memoryview]:
+    """Where each row starts, with one more entry that ends the last; and the bytes."""
+    wide = array.cast(pa.large_binary())
+    data = wide.buffers()[2]
+    return _view(wide, "q", len(wide) + 1), memoryview(data).cast("B") if data else EMPTY
+
+
+def items(array: pa.Array) -> tuple[memoryview, pa.Array]:
+    """The same for a list or a map, with just its own items."""
+    if not len(array):
+        return numbers(pa.array([0])), array.values[:0]
+    starts = array.offsets
+    return numbers(pc.subtract(starts, starts[0])), array.values[starts[0].as_py() : starts[-1].as_py()]
+
+
+def _view(array: pa.Array, code: Any, count: int) -> memoryview:
+    if not len(array):  # It need not have buffers.
+        return memoryview(bytes(8)).cast(code)[:count]
+    width = 8 if code == "q" else 1
+    return memoryview(array.buffers()[1]).cast("B")[array.offset * width : (array.offset + count) * width].cast(code)

@@ -1,0 +1,60 @@
+"""An Avro schema for a column's type."""
+
+import re
+from itertools import count
+from typing import Any
+
+import pyarrow as pa
+
+from .. import fitting, types
+from ..malformed import BadSchema
+
+_SCALARS: dict[pa.DataType, Any] = {
+    pa.null(): "null",
+    pa.bool_(): "boolean",
+    **dict.fromkeys((pa.int8(), pa.int16(), pa.int32()), "int"),
+    pa.int64(): "long",
+    pa.float32(): "float",
+    pa.float64(): "double",
+    pa.string(): "string",
+    pa.binary(): "bytes",
+    pa.date32(): {"type": "int", "logicalType": "date"},
+    types.TIMESTAMP: {"type": "long", "logicalType": "timestamp-micros"},
+    types.TIMESTAMP_NTZ: {"type": "long", "logicalType": "local-timestamp-micros"},
+}
+
+
+def derive(top: pa.DataType, *, evolving: bool) -> Any:
+    """That of Spark's `to_avro`. For an `evolving` one, null comes first in a union and is the field's default."""
+
+    def maybe_null(field: pa.Field, name: str, space: str, path: str) -> Any:
+        spec = of(field.type, name, space, path)
+        return spec if spec == "null" or not field.nullable else ["null", spec] if evolving else [spec, "null"]
+
+    def of(kind: pa.DataType, name: str, space: str, path: str) -> Any:
+        full_name = fitting.inside(space, name)
+        if kind in _SCALARS:
+            return _SCALARS[kind]
+        if pa.types.is_decimal(kind):
+            size = next(size for size in count(1) if 2 ** (8 * size - 1) >= 10**kind.precision)
+            decimal = {"logicalType": "decimal", "precision": kind.precision, "scale": kind.scale}
+            return {"type": "fixed", "name": "fixed", "namespace": full_name, "size": size} | decimal
+        if pa.types.is_list(kind):
+            return {"type": "array", "items": maybe_null(kind.value_field, name, space, f"{path}[]")}
+        if pa.types.is_map(kind) and kind.key_type == pa.string():
+            return {"type": "map", "values": maybe_null(kind.item_field, name, space, f"{path}[]")}
+        if not fitting.is_struct(kind):
+            shown = "a map whose keys are not strings" if pa.types.is_map(kind) else types.name_of(kind)
+            raise BadSchema(f"{fitting.subject(path)} is {shown}, which Avro does not have")
+        fields = []
+        for field in kind:
+            inner = fitting.inside(path, field.name)
+            if not re.fullmatch("[A-Za-z_][A-Za-z0-9_]*", field.name):
+                raise BadSchema(f"{fitting.subject(inner)} needs a name of only letters, digits and '_'")
+            default = {"default": None} if evolving and field.nullable else {}
+            fields.append({"name": field.name, "type": maybe_null(field, field.name, full_name, inner), **default})
+        return {"type": "record", "name": name, **({"namespace": space} if space else {}), "fields": fields}
+
+    if pa.types.is_binary(top):
+        raise BadSchema("it is binary. If it is Avro already, remove the format")
+    return of(top, "topLevelRecord", "", "")

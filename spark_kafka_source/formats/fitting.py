@@ -1,0 +1,77 @@
+"""What the formats share in fitting a column to a writer schema. Each misfit is a BadSchema."""
+
+from collections import Counter
+from collections.abc import Callable, Sequence
+from functools import reduce
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from . import types
+from .malformed import BadSchema, Malformed
+
+Convert = Callable[[pa.Array], pa.Array]
+
+
+def subject(path: str) -> str:
+    return f"its field {path}" if path else "it"
+
+
+def inside(path: str, name: str) -> str:
+    return f"{path}.{name}" if path else name
+
+
+def misfit(kind: pa.DataType, wanted: str, path: str) -> BadSchema:
+    return BadSchema(f"{subject(path)} is {types.name_of(kind)}, and the schema has {wanted}")
+
+
+def is_struct(kind: pa.DataType) -> bool:
+    return bool(pa.types.is_struct(kind) and not types.is_variant(kind))
+
+
+def is_integer(kind: pa.DataType, bits: int) -> bool:
+    return bool(pa.types.is_integer(kind) and kind.bit_width <= bits)
+
+
+def is_float(kind: pa.DataType, bits: int) -> bool:
+    """Whether a float of that size holds each of its values."""
+    return bool(pa.types.is_floating(kind) and kind.bit_width <= bits) or is_integer(kind, bits // 2)
+
+
+def cast_to(kind: pa.DataType) -> Convert:
+    return lambda array: array.cast(kind)
+
+
+def numbered(symbols: Sequence[str], numbers: Sequence[int]) -> Convert:
+    """Null for any other text."""
+    names, values = pa.array(symbols, pa.string()), pa.array(numbers, pa.int64())
+    return lambda array: values.take(pc.index_in(array.cast(pa.string()), names))
+
+
+def at_most_one(groups: Sequence[Sequence[int]], path: str) -> Convert:
+    """For a struct, of whose fields in each group only one may be set."""
+
+    def check(array: pa.Array) -> pa.Array:
+        fields = array.flatten()
+        for group in groups:
+            counts = reduce(pc.add, (fields[index].is_valid().cast(pa.int32()) for index in group))
+            if (pc.max(counts).as_py() or 0) > 1:
+                names = ", ".join(array.type.field(index).name for index in group)
+                raise Malformed(f"{subject(path)} has more than one of {names}, and the schema allows only one")
+        return array
+
+    return check
+
+
+def field_indexes(kind: pa.DataType, names: Sequence[str], path: str) -> list[int]:
+    """For each of the schema's names, the struct's field or -1. Letter case matters only where it must."""
+    folded = Counter(name.lower() for name in names)
+    places = {name.lower(): place for place, name in enumerate(names) if folded[name.lower()] == 1}
+    places |= {name: place for place, name in enumerate(names)}
+    indexes = [-1] * len(names)
+    for index, field in enumerate(kind):
+        place = places.get(field.name, places.get(field.name.lower()) if folded[field.name.lower()] == 1 else None)
+        if place is None or indexes[place] >= 0:
+            raise BadSchema(f"{subject(inside(path, field.name))} is not in the schema")
+        indexes[place] = index
+    return indexes

@@ -1,0 +1,123 @@
+"""Fits a struct to a Protobuf message, as a plan for the writing kernel."""
+
+from collections import defaultdict
+
+import pyarrow as pa
+from google.protobuf.descriptor_pb2 import FeatureSet, FieldDescriptorProto
+
+from .. import fitting
+from ..fitting import Convert, inside, subject
+from ..framing.prefixes import to_varint
+from ..malformed import BadSchema
+from ..write_kernel import Part
+from . import kernel, schema
+from .descriptors import Catalogue, Type
+from .schema import Member
+from .write_kernel import Kind, ProtobufWriter
+
+_WIDTHS = {1: 8, 5: 4}  # By wire type.
+_SIZED, _GROUP = 2, 3
+
+
+def writer(kind: pa.DataType, catalogue: Catalogue, message: Type, prefix: bytes) -> ProtobufWriter:
+    if not fitting.is_struct(kind):
+        raise fitting.misfit(kind, f"the message {message.name[1:]}, which takes a struct", "")
+    return ProtobufWriter(_Planner(catalogue).message(Kind.GROUP, kind, message, ""), prefix)
+
+
+class _Planner:
+    def __init__(self, catalogue: Catalogue) -> None:
+        self._catalogue = catalogue
+
+    def message(self, sort: Kind, kind: pa.DataType, message: Type, path: str, closing: int = 0) -> Part:
+        members = sorted(schema.members(self._catalogue, message, None), key=lambda each: each.descriptor.number)
+        indexes = fitting.field_indexes(kind, [each.descriptor.name for each in members], path)
+        children, oneofs = [], defaultdict(list)
+        is_entry = message.descriptor.options.map_entry
+        for member, index in zip(members, indexes, strict=True):
+            name = inside(path, member.descriptor.name)
+            if index < 0 or pa.types.is_null(kind.field(index).type):
+                if _is_required(member) or is_entry:
+                    raise BadSchema(f"it lacks the field {name}, which the schema requires")
+                continue
+            child = self._field(kind.field(index).type, member, name)
+            child.index, child.null = index, None if _is_required(member) or is_entry else b""
+            children.append(child)
+            if member.oneof is not None:
+                oneofs[member.oneof].append(index)
+        rivals = [group for group in oneofs.values() if len(group) > 1]
+        return Part(sort, subject(path), children, fitting.at_most_one(rivals, path) if rivals else None, closing)
+
+    def _field(self, kind: pa.DataType, member: Member, path: str) -> Part:
+        if not member.repeated:
+            part = self._one(kind, member, path)
+            part.implicit = member.is_implicit and not member.owner.descriptor.options.map_entry
+            return part
+        is_map = bool(member.type and member.form.arrow is None and member.type.descriptor.options.map_entry)
+        if not (pa.types.is_map(kind) if is_map else pa.types.is_list(kind)):
+            raise fitting.misfit(kind, "a map" if is_map else f"repeated {_shown(member)}", path)
+        item = self._one(kind.field(0).type, member, f"{path}[]")
+        if not _is_packed(member):
+            return Part(Kind.LIST, subject(path), [item])
+        part = Part(Kind.PACKED, subject(path), [item])
+        item.head, part.head, part.implicit = b"", to_varint(member.descriptor.number << 3 | _SIZED), True
+        return part
+
+    def _one(self, kind: pa.DataType, member: Member, path: str) -> Part:
+        form, tag = member.form, member.descriptor.number << 3 | member.form.wire
+        if form.kind == kernel.Kind.MESSAGE and member.type and fitting.is_struct(kind):
+            is_group = form.wire == _GROUP
+            part = self.message(Kind.GROUP if is_group else Kind.MESSAGE, kind, member.type, path, is_group * (tag + 1))
+        elif form.wire != _GROUP and (scalar := _scalar(kind, member)):
+            part = Part(scalar[0], subject(path), convert=scalar[1], size=_WIDTHS.get(form.wire, 0))
+        else:
+            raise fitting.misfit(kind, _shown(member), path)
+        part.head = to_varint(tag)
+        return part
+
+
+def _scalar(kind: pa.DataType, member: Member) -> tuple[Kind, Convert | None] | None:
+    form = member.form
+    number = Kind.FIXED_NUMBER if form.wire in _WIDTHS else Kind.VARINT
+    match form.kind:
+        case kernel.Kind.ENUM if member.type and pa.types.is_string(kind):
+            values = member.type.descriptor.value
+            return number, fitting.numbered([each.name for each in values], [each.number for each in values])
+        case kernel.Kind.ENUM if fitting.is_integer(kind, 32):
+            return number, None
+        case kernel.Kind.UNSIGNED if pa.types.is_integer(kind) or (pa.types.is_decimal(kind) and not kind.scale):
+            unsigned = pa.uint32() if form.limit < 2**32 else pa.uint64()
+            return number, lambda array: array.cast(unsigned).cast(pa.uint64()).view(pa.int64())
+        case kernel.Kind.SIGNED if form.arrow and pa.types.is_floating(form.arrow):
+            return (number, fitting.cast_to(form.arrow)) if fitting.is_float(kind, form.arrow.bit_width) else None
+        case kernel.Kind.SIGNED | kernel.Kind.ZIGZAG if form.arrow and fitting.is_integer(kind, form.arrow.bit_width):
+            return Kind.ZIGZAG if form.kind == kernel.Kind.ZIGZAG else number, None
+        case kernel.Kind.BOOLEAN if kind == form.arrow:
+            return number, None
+        case kernel.Kind.TIME if kind == form.arrow:
+            return Kind.TIMESTAMP if pa.types.is_timestamp(kind) else Kind.DURATION, None
+        # Binary may be a serialized message, as the source gives for one inside itself.
+        case kernel.Kind.TEXT | kernel.Kind.BYTES | kernel.Kind.MESSAGE if kind == (form.arrow or pa.binary()):
+            return Kind.BYTES, None
+    return None
+
+
+def _is_required(member: Member) -> bool:
+    field = member.descriptor
+    legacy = field.options.features.field_presence == FeatureSet.LEGACY_REQUIRED
+    return bool(legacy or field.label == FieldDescriptorProto.LABEL_REQUIRED)
+
+
+def _is_packed(member: Member) -> bool:
+    options, file = member.descriptor.options, member.owner.file
+    if member.form.wire in (_SIZED, _GROUP):
+        return False
+    if file.syntax == "editions":
+        encoding = options.features.repeated_field_encoding or file.options.features.repeated_field_encoding
+        return bool(encoding != FeatureSet.EXPANDED)
+    return bool(options.packed if options.HasField("packed") else file.syntax == "proto3")
+
+
+def _shown(member: Member) -> str:
+    field = member.descriptor
+    return str(field.type_name.lstrip(".") or FieldDescriptorProto.Type.Name(field.type).removeprefix("TYPE_").lower())

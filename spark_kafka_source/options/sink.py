@@ -1,0 +1,46 @@
+"""A sink's options to its settings."""
+
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass
+
+from ..errors import OptionError
+from ..formats.settings import EncodingSettings
+from .connection import ConnectionSettings, connection_settings
+from .formats import encoding_settings
+from .names import sort_names
+from .sides import SINK
+from .writing import ProducerSettings, producer_settings
+
+_SPARKS_OWN = ("checkpointlocation", "queryname")
+
+
+@dataclass(frozen=True)
+class SinkSettings:
+    connection: ConnectionSettings
+    producer: ProducerSettings
+    formats: EncodingSettings | None  # None if key and value are written as they are.
+    topic: str | None
+    include_timestamp: bool
+    given: frozenset[str]  # The names of the options that were set, in lower case.
+    log_level: str
+    tune_workers: bool
+
+
+def parse(options: Mapping[str, str], columns: Collection[str]) -> SinkSettings:
+    """`columns` are those of the rows."""
+    if not options:
+        raise OptionError(
+            "Set the options kafka.bootstrap.servers and topic. In SQL, give them in the statement: "
+            "INSERT INTO name WITH (...), since Spark does not pass a table's options to a Python sink."
+        )
+    raw, given = sort_names({name: text for name, text in options.items() if name.lower() not in _SPARKS_OWN}, SINK)
+    return SinkSettings(
+        connection=connection_settings(raw),
+        producer=producer_settings(raw),
+        formats=encoding_settings(raw, columns),
+        topic=raw["topic"],
+        include_timestamp=raw["includeTimestamp"],
+        given=given,
+        log_level=raw["logLevel"],
+        tune_workers=raw["tuneWorkers"],
+    )

@@ -1,0 +1,47 @@
+"""Which of a DataFrame's columns a sink writes, and whether their types allow it."""
+
+import pyarrow as pa
+from pyspark.errors import PySparkException
+from pyspark.sql.pandas.types import to_arrow_type
+from pyspark.sql.types import StructType
+
+from ..errors import OptionError
+from ..logger import log
+from ..model import listing
+from ..options.sink import SinkSettings
+from ..produce.rows import TYPES
+
+
+def chosen_columns(schema: StructType, settings: SinkSettings) -> dict[str, tuple[int, pa.DataType]]:
+    """With each one's place and type. As in the built-in connector, letter case matters and the first match wins."""
+    unused = {"topic"} if settings.topic else set()
+    unused |= set() if settings.include_timestamp else {"timestamp"}
+    wanted = [name for name in TYPES if name not in unused]
+    needs = {
+        "value": "Select the record's value under that name",
+        "topic": "Set the option topic, or give each row its topic",
+        "timestamp": "Add one, or remove includeTimestamp",
+    }
+    typed = {column.name for column in settings.formats.columns} if settings.formats else set()
+    chosen = {}
+    for name in wanted:
+        if name not in schema.names:
+            if name in needs:
+                raise OptionError(f"There is no column {name}, only {listing(schema.names)}. {needs[name]}.")
+            if others := [other for other in schema.names if other.strip().lower() == name]:
+                log.warning("The column '%s' is not written. To write it, name it '%s'.", others[0], name)
+            continue
+        place = schema.names.index(name)
+        spark_type = schema[place].dataType
+        try:
+            kind = to_arrow_type(spark_type, timezone="UTC", error_on_duplicated_field_names_in_struct=True)
+        except PySparkException as error:
+            raise OptionError(f"The column {name} cannot be written: {error}") from None
+        expected, fits = TYPES[name]
+        if name not in typed and not fits(kind):
+            formats = f", or set {name}Format to json, avro or protobuf" if name in ("key", "value") else ""
+            raise OptionError(
+                f"The column {name} is {spark_type.simpleString()[:200]}, and must be {expected}. Cast it{formats}."
+            )
+        chosen[name] = place, kind
+    return chosen

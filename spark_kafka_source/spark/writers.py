@@ -1,0 +1,74 @@
+"""Spark's writer interfaces. They are made on the driver, and pickled to the tasks."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator, Mapping
+from typing import TYPE_CHECKING
+
+from pyspark.sql.datasource import DataSourceArrowWriter, DataSourceStreamArrowWriter, WriterCommitMessage
+
+from .. import logger
+from ..options.sink import SinkSettings
+from . import worker
+from .shipping import Shipped
+from .task import obey_denylist
+
+if TYPE_CHECKING:
+    import pyarrow as pa
+    from pyspark.sql.types import StructType
+
+    from ..produce.rows import Records
+
+_PIECE_BYTES = 4 << 20  # Of Spark's Arrow batches, this much is encoded at once.
+
+
+class _Writer(Shipped):
+    def __init__(self, settings: SinkSettings) -> None:
+        self._settings = settings
+
+    def plan(self, schema: StructType) -> None:
+        """Before any task runs. A writer that only commits has no need of it."""
+        from ..formats.encoding import RowEncoder
+        from .sink_columns import chosen_columns
+
+        settings = self._settings
+        chosen = chosen_columns(schema, settings)
+        self._places = {name: place for name, (place, _) in chosen.items()}
+        kinds = {name: kind for name, (_, kind) in chosen.items()}
+        self._encoder = settings.formats and RowEncoder(
+            settings.formats, kinds, settings.topic, settings.producer.max_block
+        )
+
+    def write(self, iterator: Iterator[pa.RecordBatch]) -> WriterCommitMessage:
+        from ..produce.producer import producing
+
+        settings = self._settings
+        logger.configure(settings.log_level)
+        obey_denylist(settings.given)
+        with producing(settings.connection, settings.producer) as producer:
+            for records in self._records(iterator):
+                producer.write(records)
+        if settings.tune_workers:
+            worker.tune()
+        return WriterCommitMessage()
+
+    def _records(self, batches: Iterable[pa.RecordBatch]) -> Iterator[Records]:
+        from ..produce.rows import Records, split_by_topic
+
+        for batch in batches:
+            step = max(1, len(batch) * _PIECE_BYTES // max(batch.nbytes, 1))
+            for start in range(0, len(batch), step):
+                columns = {name: batch.column(place)[start : start + step] for name, place in self._places.items()}
+                parts: Iterable[tuple[str | None, Mapping[str, pa.Array]]] = [(self._settings.topic, columns)]
+                if self._encoder and self._encoder.by_topic:
+                    parts = split_by_topic(columns)
+                for topic, part in parts:
+                    yield Records(self._encoder.encode(part, topic) if self._encoder else part, topic)
+
+
+class BatchWriter(_Writer, DataSourceArrowWriter):
+    pass
+
+
+class StreamWriter(_Writer, DataSourceStreamArrowWriter):
+    pass
