@@ -7,15 +7,17 @@ from spark_kafka_source.testing import LocalKafka
 from tests.support.certificates import Identity
 from tests.support.drivers import in_new_process
 from tests.support.secured import free_ports, listeners
+from tests.support.spark import conf_file
 
-from . import chart, hand_over, memory, planning, speed
+from . import chart, hand_over, memory, planning, speed, writing
 from .data import fill
 from .workloads import WORKLOADS
 
-PARTS = [*WORKLOADS, "memory", "hand-over", "planning"]
+PARTS = [*WORKLOADS, *writing.WRITINGS, "memory", "hand-over", "planning"]
 RESULTS = Path("build/speeds.json")  # The latest of each workload, so that a chart can span several runs.
 # Without the optimising compiler a broker encrypts so slowly that the TLS workload would measure it, not the readers.
 BROKER_JVM = "-XX:TieredStopAtLevel=4"
+BROKER = {"message.max.bytes": 20 << 20, "log.retention.check.interval.ms": 2000}
 
 
 def tls_listener():
@@ -37,6 +39,7 @@ def main() -> None:
     parser.add_argument("parts", nargs="*", metavar="PART", help="by default all of: " + ", ".join(PARTS))
     parser.add_argument("--rounds", type=int, default=5)
     parser.add_argument("--chart", type=Path, help="an SVG file to draw the speeds in")
+    parser.add_argument("--recommended", action="store_true", help="write with conf/spark-defaults.conf on all sides")
     arguments = parser.parse_args()
     parts = arguments.parts or PARTS
     if unknown := set(parts) - set(PARTS):
@@ -45,9 +48,7 @@ def main() -> None:
     data = [each for name in names for each in WORKLOADS[name].topics]
     data += [each for each, _ in memory.CASES.values() if "memory" in parts]
     secured, tls = tls_listener()
-    with LocalKafka(
-        1, lambda broker: {"message.max.bytes": 20 << 20} | secured(broker), java_options=BROKER_JVM
-    ) as kafka:
+    with LocalKafka(1, lambda broker: BROKER | secured(broker), java_options=BROKER_JVM) as kafka:
         print("Filling topics...", flush=True)
         for each in dict.fromkeys(data):
             fill(kafka, each)
@@ -58,6 +59,10 @@ def main() -> None:
             RESULTS.write_text(json.dumps(results))
         if arguments.chart:
             chart.draw(results, arguments.chart)
+        if writings := [name for name in writing.WRITINGS if name in parts]:
+            kafka.create_topic(writing.TOPIC, writing.PARTITIONS, config=writing.CONFIG)
+            conf = conf_file("spark-defaults.conf") if arguments.recommended else {}
+            in_new_process(writing.measure, kafka.bootstrap_servers, writings, arguments.rounds, conf)
         if "memory" in parts:
             in_new_process(memory.measure, kafka.bootstrap_servers)
         if "hand-over" in parts:

@@ -82,7 +82,7 @@ class Connection:
         self.transfer = Transfer()  # Of the last reply, also if that broke off.
         self._used_at = time.monotonic()
         self._renew_at = math.inf
-        self._if_closed = ""  # What it suggests if the broker hangs up now.
+        self.if_closed = ""  # What it suggests if the broker hangs up now.
         deadline = deadline.within(settings.connect_timeout)
         try:
             self._socket = dial(address, deadline, passed)
@@ -106,7 +106,7 @@ class Connection:
                 passed(f"accepts the {settings.sasl.mechanism} credentials")
             else:
                 protocol = "SASL_SSL" if settings.tls else "SASL_PLAINTEXT"
-                self._if_closed = f"at our first request: if it wants SASL, set kafka.security.protocol to {protocol}"
+                self.if_closed = f"at our first request: if it wants SASL, set kafka.security.protocol to {protocol}"
 
     @property
     def ready(self) -> bool:
@@ -162,18 +162,18 @@ class Connection:
             size = self._checked_size(bytes(self._read(4, deadline, silence, meanwhile)))
             reply = self._decode(self._read(size, deadline, self._settings.request_timeout))
         self._awaited.popleft()
-        self._if_closed = ""
+        self.if_closed = ""
         self._used_at = time.monotonic()
         self.throttled_until = self._used_at + getattr(reply, "throttle_time_ms", 0) / 1000
         return reply
 
     def _encrypt(self, settings: TlsSettings, deadline: Deadline) -> str | None:
         """Returns the version of TLS."""
-        self._if_closed = "in the TLS handshake, as a plaintext port does: check the port and kafka.security.protocol"
+        self.if_closed = "in the TLS handshake, as a plaintext port does: check the port and kafka.security.protocol"
         self._socket.settimeout(max(deadline.remaining(), 0.001))
         self._socket = tls.context(tls.current(settings)).wrap_socket(self._socket, server_hostname=self._host)
         tls.check_cipher(settings, self._socket, self.label)
-        self._if_closed = "after the TLS handshake: it may want another client certificate, in kafka.ssl.keystore.*"
+        self.if_closed = "after the TLS handshake: it may want another client certificate, in kafka.ssl.keystore.*"
         return self._socket.version()
 
     def _authenticate(self, deadline: Deadline, *, again: bool) -> None:
@@ -264,5 +264,5 @@ class Connection:
             if self._settings.tls and (refused := tls.refusal(error, self._settings.tls, self.label)):
                 raise refused from None
             hung_up = isinstance(error, ConnectionResetError | BrokenPipeError | ssl.SSLEOFError)
-            what = f"closed the connection {self._if_closed}".strip() if hung_up else why_unreachable(error)
+            what = f"closed the connection {self.if_closed}".strip() if hung_up else why_unreachable(error)
             raise Transient(f"{self.label} {what}") from None

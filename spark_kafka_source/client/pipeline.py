@@ -46,6 +46,7 @@ class Pipelines(Generic[Note]):
         if address not in self._lines or not self._lines[address].notes:
             self._lines.pop(address, None)
             connection = self._links.connection(address, Deadline(self._patience))
+            connection.if_closed = ""  # The cluster has been described, so the security settings are right.
             self._lines[address] = _Line(connection, time.monotonic())
 
     def send(self, address: Address, request: Any, note: Note) -> None:

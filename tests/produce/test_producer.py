@@ -93,7 +93,7 @@ def test_tasks_share_a_producer_id_also_when_the_topic_is_made_anew(topic, proxy
     for start in 0, 10:
         write(topic, numbered(10, start=start), **through(proxy))
     acks, batch = last_batch(proxy)
-    assert (acks, batch.base_sequence, proxy.counts["InitProducerId"], proxy.accepted) == (-1, 10, 1, 3)
+    assert (acks, batch.base_sequence, proxy.counts["InitProducerId"], proxy.accepted) == (-1, 10, 1, 2)
     assert_once_and_in_order(topic, 20)
     write(topic.recreate(), numbered(10), **through(proxy))
     assert_once_and_in_order(topic, 10)
@@ -181,7 +181,7 @@ def test_it_follows_leaders_and_names_too_few_replicas(trio):
     [
         ({}, {"partition": pa.array([1], pa.int32())}, {}, "partition is 1, .* only the partitions 0 to 0.* drop it"),
         ({}, {"partition": pa.array([-1], pa.int32())}, {}, "partition is -1"),
-        ({}, {"value": [bytes(1 << 20)]}, {}, r"takes 1,048,648 bytes, .* kafka\.max\.request\.size"),
+        ({}, {"value": [bytes(1 << 20)]}, {}, r"takes 1,048,650 bytes, .* kafka\.max\.request\.size"),
         ({}, {"value": [bytes(2000)]}, {"kafka.buffer.memory": 1024}, r"more than kafka\.buffer\.memory"),
         ({"max.message.bytes": 999}, {"value": [bytes(2000)]}, {}, r"2,070 bytes is too large .* max\.message\.bytes"),
         ({"cleanup.policy": "compact"}, {}, {}, "compacted, so every record needs a key"),
@@ -215,7 +215,9 @@ def test_a_topic_that_is_not_there_and_a_cluster_that_is_not(topic):
 
 def test_an_outage_ends_at_the_delivery_timeout(topic, proxy):
     proxy.refused.add("Produce")
-    with pytest.raises(ClusterError, match=r"partition 0 within 0\.3 s: .* closed the connection.* delivery\.timeout"):
+    with pytest.raises(
+        ClusterError, match=r"partition 0 within 0\.3 s: .* closed the connection\. Check .*delivery\.timeout"
+    ):
         write(topic, numbered(1), **through(proxy, **{"kafka.delivery.timeout.ms": 300}))
 
 

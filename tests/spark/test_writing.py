@@ -9,7 +9,7 @@ from ..support.sinks import consumed, sink_options
 from ..support.topics import Topic
 
 
-def save(rows, topic, name="zkafka", mode="append", **options):
+def save(rows, topic, /, name="zkafka", mode="append", **options):
     rows.write.format(name).options(**sink_options(topic, tuneWorkers=None, **options)).mode(mode).save()
     return topic
 

@@ -17,8 +17,8 @@ from .waiting import wait_for
 HEADERS = pa.list_(pa.struct([("key", pa.string()), ("value", pa.binary())]))
 
 
-def sink_options(topic, **options):
-    merged = {"kafka.bootstrap.servers": topic.options["kafka.bootstrap.servers"], "topic": topic.name} | options
+def sink_options(target, /, **options):
+    merged = {"kafka.bootstrap.servers": target.options["kafka.bootstrap.servers"], "topic": target.name} | options
     merged = {"kafka.retry.backoff.ms": 10, "tuneWorkers": False} | merged
     return {
         name: json.dumps(v) if isinstance(v, dict | list) else str(v) for name, v in merged.items() if v is not None
