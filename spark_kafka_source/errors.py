@@ -35,3 +35,7 @@ class DataLossError(ZKafkaError):
 
 class RecordError(ZKafkaError):
     """Stored records cannot be decoded, or a row cannot be written. Whoever made or stores them must act."""
+
+
+class Fenced(ClusterError):
+    """A transaction has timed out, or another writer has taken its id."""

@@ -38,6 +38,7 @@ def pytest_collection_modifyitems(items):
 @pytest.fixture(scope="session")
 def kafka():
     properties = {"log.cleaner.backoff.ms": 100, "message.max.bytes": 20 << 20, "group.min.session.timeout.ms": 500}
+    properties["transaction.abort.timed.out.transaction.cleanup.interval.ms"] = 200
     with LocalKafka(properties=properties, **KAFKA_VERSION) as cluster:
         yield cluster
 

@@ -23,13 +23,15 @@ from ..errors import ZKafkaError
 from ..fetch.requests import probe
 from ..model import Address
 from ..options.connection import ConnectionSettings
-from ..options.reading import LookupSettings, ReadSettings, Subscription
+from ..options.reading import ReadSettings, Subscription
+from ..options.sink import SinkSettings
 from ..retry import Deadline, Transient
 from ..spark.source import require_recent_spark
 from ..testing import jars
 from ..version import VERSION
+from . import sink_checks
 from .output import print_json
-from .session import ask, names_a_cluster, names_topics, settings_from
+from .session import FIRST_SECONDS, ask, names_a_cluster, names_topics, settings_from, sink_settings_from
 
 _ROOT = Path(__file__).parent.parent
 
@@ -58,13 +60,20 @@ class _Report:
 
 
 def run(arguments: Namespace) -> bool:
-    settings = settings_from(arguments) if names_a_cluster(arguments) or arguments.topics else None
+    sink = sink_settings_from(arguments) if arguments.sink else None
+    settings = settings_from(arguments) if not sink and (names_a_cluster(arguments) or arguments.topics) else None
     report = _Report(quiet=arguments.json)
     report.add("Python", f"{platform.python_version()}, with zkafka {VERSION}")
     for subject, test in ("Workers' Python", _workers), ("Java", _java), ("Spark", _spark), ("Kernels", _kernels):
         report.check(subject, test)
-    if settings and _check_brokers(report, settings.connection, settings.reading.lookup) and names_topics(arguments):
+    if (
+        settings
+        and _check_brokers(report, settings.connection, settings.reading.lookup.first_timeout)
+        and names_topics(arguments)
+    ):
         report.check("Topics", partial(_topics, report, settings.connection, settings.reading))
+    if sink and _check_brokers(report, sink.connection, FIRST_SECONDS):
+        _check_sink(report, sink, [*filter(None, [sink.topic]), *arguments.topics])
     healthy = all(check["ok"] for check in report.checks)
     if arguments.json:
         print_json({"ok": healthy, "checks": report.checks})
@@ -99,11 +108,11 @@ def _spark() -> str:
 def _kernels() -> str:
     names = (".".join(file.relative_to(_ROOT.parent).with_suffix("").parts) for file in _ROOT.rglob("*kernel.py"))
     if any(str(import_module(name).__file__).endswith(".py") for name in names):
-        raise ZKafkaError("Not compiled, so reading is slow. Install a C compiler and Python's headers, and reinstall.")
+        raise ZKafkaError("Not compiled, so it is slow. Install a C compiler and Python's headers, and reinstall.")
     return "compiled"
 
 
-def _check_brokers(report: _Report, connection: ConnectionSettings, lookup: LookupSettings) -> bool:
+def _check_brokers(report: _Report, connection: ConnectionSettings, seconds: float) -> bool:
     """Returns whether any broker answers."""
 
     def connect(address: Address, label: str, subject: str) -> None:
@@ -117,7 +126,7 @@ def _check_brokers(report: _Report, connection: ConnectionSettings, lookup: Look
     with closing(Cluster(connection)) as cluster:
 
         def describe() -> str:
-            ask(cluster, lookup, partial(cluster.describe, ()))
+            ask(cluster, seconds, partial(cluster.describe, ()))
             return ", ".join(f"broker {node} at {address}" for node, address in sorted(cluster.brokers.items()))
 
         if not reached or not report.check("Cluster", describe):
@@ -127,11 +136,26 @@ def _check_brokers(report: _Report, connection: ConnectionSettings, lookup: Look
     return True
 
 
+def _check_sink(report: _Report, settings: SinkSettings, topics: list[str]) -> None:
+    with closing(Cluster(settings.connection)) as cluster:
+
+        def transactions() -> None:
+            for subject, detail in sink_checks.transactions(cluster, settings):
+                report.add(subject, detail)
+
+        for name in topics:
+            report.check(f"topic {name}", partial(sink_checks.topic, cluster, name))
+        if settings.producer.transactions:
+            report.check("Exactly once", transactions)
+
+
 def _topics(report: _Report, connection: ConnectionSettings, reading: ReadSettings) -> None:
     names = reading.subscription.topics
     if reading.subscription.pattern:
         with closing(Cluster(connection)) as cluster:
-            matched = ask(cluster, reading.lookup, partial(subscribed_topics, cluster, reading.subscription, ()))
+            matched = ask(
+                cluster, reading.lookup.first_timeout, partial(subscribed_topics, cluster, reading.subscription, ())
+            )
         if not (names := tuple(sorted(matched))):
             raise ZKafkaError("subscribePattern matches no topic that this client may describe.")
     for name in names:
@@ -145,5 +169,5 @@ def _topic(report: _Report, connection: ConnectionSettings, reading: ReadSetting
         logs = OffsetLookup(cluster, reading).log_bounds()
         report.add(f"topic {reading.subscription.topics[0]}", f"may be described: {len(logs.ends)} partitions")
         tp, end = min(logs.ends.items())
-        ask(cluster, reading.lookup, partial(probe, cluster, tp, end, reading))
+        ask(cluster, reading.lookup.first_timeout, partial(probe, cluster, tp, end, reading))
     return "may be read"

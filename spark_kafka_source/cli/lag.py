@@ -25,7 +25,9 @@ def run(arguments: Namespace) -> bool:
     with closing(Cluster(settings.connection)) as cluster:
         while True:
             report = ask(
-                cluster, settings.reading.lookup, partial(_report, cluster, arguments, settings.reading.isolation)
+                cluster,
+                settings.reading.lookup.first_timeout,
+                partial(_report, cluster, arguments, settings.reading.isolation),
             )
             if arguments.json:
                 print_json(report)

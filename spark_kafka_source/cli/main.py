@@ -49,6 +49,7 @@ def _parser() -> argparse.ArgumentParser:
     command("demo", "start a local Kafka, run a query on it, and clean up")
     doctor = command("doctor", "check this installation and, given an address, each broker", shared)
     doctor.add_argument("topics", nargs="*", metavar="TOPIC", help="topics to check the permissions of")
+    doctor.add_argument("--sink", action="store_true", help="take the options for a sink's, and list its transactions")
     topics = command("topics", "list topics with their partitions, offsets and sizes", shared)
     topics.add_argument("topics", nargs="*", metavar="TOPIC", help="show these, a line for each partition")
     lag = command("lag", "show how far a group or a checkpoint is behind", shared)

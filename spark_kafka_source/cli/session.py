@@ -8,12 +8,14 @@ from ..client.cluster import Cluster, ids_of, partitions_of
 from ..client.offsets import list_offsets
 from ..errors import OptionError
 from ..model import EARLIEST, LATEST, Isolation, listing
-from ..options.reading import LookupSettings
+from ..options import sink
 from ..options.source import SourceSettings, parse
 from ..plan.log_bounds import LogBounds
 from ..retry import Deadline
 
 T = TypeVar("T")
+
+FIRST_SECONDS = 10.0  # As a source waits at its first contact.
 
 
 def names_a_cluster(arguments: Namespace) -> bool:
@@ -25,19 +27,28 @@ def names_topics(arguments: Namespace) -> bool:
     return bool(arguments.topics or options & {"subscribe", "subscribepattern", "assign"})
 
 
-def settings_from(arguments: Namespace) -> SourceSettings:
+def _options(arguments: Namespace) -> dict[str, str]:
     if not names_a_cluster(arguments):
         raise OptionError("Say which cluster, with --bootstrap-servers HOST:PORT or --config-file FILE.")
     flags = {"kafka.bootstrap.servers": arguments.bootstrap_servers, "configFile": arguments.config_file}
+    return dict(arguments.option) | {name: value for name, value in flags.items() if value}
+
+
+def sink_settings_from(arguments: Namespace) -> sink.SinkSettings:
+    return sink.parse(_options(arguments), ("key", "value"))
+
+
+def settings_from(arguments: Namespace) -> SourceSettings:
+    flags = {}
     if arguments.topics:
         flags["subscribe"] = ",".join(arguments.topics)
     elif not names_topics(arguments):
         flags["subscribePattern"] = "."
-    return parse(dict(arguments.option) | {name: value for name, value in flags.items() if value})
+    return parse(_options(arguments) | flags)
 
 
-def ask(cluster: Cluster, lookup: LookupSettings, attempt: Callable[[Deadline], T]) -> T:
-    deadline = Deadline(lookup.first_timeout)
+def ask(cluster: Cluster, seconds: float, attempt: Callable[[Deadline], T]) -> T:
+    deadline = Deadline(seconds)
     goal = f"ask Kafka at {listing(cluster.settings.bootstrap)}"
     return cluster.retry(lambda: attempt(deadline), deadline, goal, "`zkafka doctor` checks each step.")
 

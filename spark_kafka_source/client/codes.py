@@ -2,7 +2,7 @@
 
 from enum import IntEnum
 
-from ..errors import AccessError, ClusterError
+from ..errors import AccessError, ClusterError, Fenced
 from ..retry import Transient
 
 
@@ -43,6 +43,7 @@ class Code(IntEnum):
     UNSUPPORTED_SASL_MECHANISM = 33
     ILLEGAL_SASL_STATE = 34
     UNSUPPORTED_VERSION = 35
+    TOPIC_ALREADY_EXISTS = 36
     NOT_CONTROLLER = 41
     INVALID_REQUEST = 42
     UNSUPPORTED_FOR_MESSAGE_FORMAT = 43
@@ -50,6 +51,12 @@ class Code(IntEnum):
     OUT_OF_ORDER_SEQUENCE_NUMBER = 45
     DUPLICATE_SEQUENCE_NUMBER = 46
     INVALID_PRODUCER_EPOCH = 47
+    INVALID_TXN_STATE = 48
+    INVALID_PRODUCER_ID_MAPPING = 49
+    INVALID_TRANSACTION_TIMEOUT = 50
+    CONCURRENT_TRANSACTIONS = 51
+    TRANSACTIONAL_ID_AUTHORIZATION_FAILED = 53
+    OPERATION_NOT_ATTEMPTED = 55
     KAFKA_STORAGE_ERROR = 56
     SASL_AUTHENTICATION_FAILED = 58
     UNKNOWN_PRODUCER_ID = 59
@@ -67,13 +74,23 @@ class Code(IntEnum):
     INVALID_RECORD = 87
     UNSTABLE_OFFSET_COMMIT = 88
     THROTTLING_QUOTA_EXCEEDED = 89
+    PRODUCER_FENCED = 90
     UNKNOWN_TOPIC_ID = 100
     INCONSISTENT_TOPIC_ID = 103
+    TRANSACTIONAL_ID_NOT_FOUND = 105
     FETCH_SESSION_TOPIC_ID_ERROR = 106
+    TRANSACTION_ABORTABLE = 120
     REBOOTSTRAP_REQUIRED = 129
 
 
 _IN_THE_LOG = "The broker's log may say why"
+_FENCED = (
+    Code.PRODUCER_FENCED,
+    Code.INVALID_PRODUCER_EPOCH,
+    Code.INVALID_PRODUCER_ID_MAPPING,
+    Code.INVALID_TXN_STATE,
+    Code.TRANSACTION_ABORTABLE,
+)
 
 # Trying again would not help. Where a caller can do better with one of these, it looks for it first.
 FINAL = {
@@ -111,13 +128,22 @@ FINAL = {
     Code.OUT_OF_ORDER_SEQUENCE_NUMBER: _IN_THE_LOG,
     Code.DUPLICATE_SEQUENCE_NUMBER: _IN_THE_LOG,
     Code.UNKNOWN_PRODUCER_ID: _IN_THE_LOG,
-    Code.INVALID_PRODUCER_EPOCH: _IN_THE_LOG,
+    Code.TOPIC_ALREADY_EXISTS: _IN_THE_LOG,
+    Code.OPERATION_NOT_ATTEMPTED: _IN_THE_LOG,
+    Code.TRANSACTIONAL_ID_NOT_FOUND: _IN_THE_LOG,
+    Code.INVALID_TRANSACTION_TIMEOUT: "Lower kafka.transaction.timeout.ms to the brokers' transaction.max.timeout.ms",
+    **dict.fromkeys(
+        _FENCED,
+        "The transaction has ended, and its rows stay invisible. If the batch took too long, limit its size or raise "
+        "kafka.transaction.timeout.ms. Otherwise another writer has the same kafka.transactional.id",
+    ),
 }
 
 FORBIDDEN = {
     Code.TOPIC_AUTHORIZATION_FAILED: "Describe and Read on the topic",
     Code.GROUP_AUTHORIZATION_FAILED: "Read on the group",
     Code.CLUSTER_AUTHORIZATION_FAILED: "Describe on the cluster",
+    Code.TRANSACTIONAL_ID_AUTHORIZATION_FAILED: "Write on all transactional ids with the sink's id as their prefix",
 }
 _FORBIDDEN_TO_WRITE = FORBIDDEN | {
     Code.TOPIC_AUTHORIZATION_FAILED: "Write on the topic",
@@ -140,5 +166,5 @@ def check(code: int, subject: object, *, writing: bool = False) -> None:
         right = (_FORBIDDEN_TO_WRITE if writing else FORBIDDEN)[Code(code)]
         raise AccessError(f"Not authorised for {subject}. Grant this client {right}.")
     if code in FINAL:
-        raise ClusterError(f"Kafka refused a request: {answer}. {FINAL[Code(code)]}.")
+        raise (Fenced if code in _FENCED else ClusterError)(f"Kafka refused a request: {answer}. {FINAL[Code(code)]}.")
     raise Transient(answer)

@@ -78,21 +78,38 @@ def epoch_ends(
     return {tp: found[tp] for tp in epochs}
 
 
-def first_stored(cluster: Cluster, tp: TopicPartition, offset: int, deadline: Deadline) -> int | None:
-    """Where the first record batch begins that reaches this offset or lies beyond it. None if none came."""
+def fetch_once(
+    cluster: Cluster, tp: TopicPartition, offset: int, isolation: Isolation, size: int, deadline: Deadline
+) -> Any | None:
+    """The leader's answer, with at least one record batch if it has one. None if the offset is outside the log."""
     node, epoch = cluster.leader(tp)
-    kind = FetchRequest.FetchTopic.FetchPartition
-    asked = kind(partition=tp.partition, current_leader_epoch=epoch, fetch_offset=offset, partition_max_bytes=1)
-    topic = FetchRequest.FetchTopic(topic=tp.topic, partitions=[asked])
-    request = FetchRequest(max_bytes=1, topics=[topic], forgotten_topics_data=[], min_version=4, max_version=12)
+    kind = FetchRequest.FetchTopic
+    asked = kind.FetchPartition(
+        partition=tp.partition, current_leader_epoch=epoch, fetch_offset=offset, partition_max_bytes=size
+    )
+    request = FetchRequest(
+        max_bytes=size,
+        isolation_level=isolation.level,
+        topics=[kind(topic=tp.topic, partitions=[asked])],
+        forgotten_topics_data=[],
+        min_version=4,
+        max_version=12,
+    )
     [(_, reply)] = cluster.exchange({node: request}, deadline)
     if isinstance(reply, Transient):
         raise reply
-    for answer in (answer for each in reply.responses for answer in each.partitions):
-        if answer.error_code != codes.Code.OFFSET_OUT_OF_RANGE:
-            codes.check(answer.error_code, f"partition {tp}")
-        return int.from_bytes(answer.records[:8]) if answer.records else None
+    for answer in (answer for topic in reply.responses for answer in topic.partitions):
+        if answer.error_code == codes.Code.OFFSET_OUT_OF_RANGE:
+            return None
+        codes.check(answer.error_code, f"partition {tp}")
+        return answer
     raise Transient(f"the broker throttled a look at partition {tp}")
+
+
+def first_stored(cluster: Cluster, tp: TopicPartition, offset: int, deadline: Deadline) -> int | None:
+    """Where the first record batch begins that reaches this offset or lies beyond it. None if none came."""
+    answer = fetch_once(cluster, tp, offset, Isolation.READ_UNCOMMITTED, 1, deadline)
+    return int.from_bytes(answer.records[:8]) if answer and answer.records else None
 
 
 def _ask_leaders(

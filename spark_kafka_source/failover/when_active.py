@@ -15,6 +15,8 @@ if TYPE_CHECKING:
 
     Sink = Callable[[DataFrame, int], object]
 
+FAILOVER_SETTING = "spark.zkafka.failover"  # Spark passes it on to the tasks, where an exactly-once sink looks for it.
+
 
 def when_active(fn: Sink, checkpoint: str | os.PathLike[str]) -> Callable[[DataFrame, int], None]:
     """Wrap a `foreachBatch` function so that it is called only for the live batches of a `groupMode=failover` query.
@@ -33,7 +35,11 @@ def when_active(fn: Sink, checkpoint: str | os.PathLike[str]) -> Callable[[DataF
         if _phase(batch, f"{location}/offsets/{batch_id}") == STANDBY:
             batch.write.format("noop").mode("append").save()  # State is updated only by a batch that runs.
         else:
-            fn(batch, batch_id)
+            batch.sparkSession.conf.set(FAILOVER_SETTING, "true")
+            try:
+                fn(batch, batch_id)
+            finally:
+                batch.sparkSession.conf.unset(FAILOVER_SETTING)
 
     return sink
 

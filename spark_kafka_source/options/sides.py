@@ -92,15 +92,16 @@ SINK = Side(
             ("kafka.partitioner.class", "kafka.partitioner"),
             "keys are hashed as Java's producer does by default. To choose otherwise, give a partition column",
         ),
-        "kafka.transactional.id": "this sink writes at least once, without transactions",
         **_REFUSED,
     },
     mistaken={
         "compression": "kafka.compression.type",
-        "transactional.id": "kafka.transactional.id",
+        "transactionId": "kafka.transactional.id",
+        "transactionalIdPrefix": "kafka.transactional.id",
+        "exactlyOnce": "kafka.transactional.id",
         "schemaRegistry.use.latest.version": "valueSchemaVersion",
     },
     foreign={name.lower() for name in OPTIONS.keys() - SINK_OPTIONS.keys()},
-    # Taking a service's id would fence its producer.
-    for_other_clients={"kafka.transactional.id"},
+    # A service's id is not this sink's name, and its timeout is one for far shorter transactions.
+    for_other_clients={"kafka.transactional.id", "kafka.transaction.timeout.ms"},
 )

@@ -183,6 +183,8 @@ SINK_OPTIONS = {
     "kafka.max.block.ms": Option(v.timeout, "60000"),
     "kafka.partitioner.ignore.keys": Option(v.boolean, "false"),
     "kafka.allow.auto.create.topics": Option(v.boolean, "true"),
+    "kafka.transactional.id": Option(v.sink_name),
+    "kafka.transaction.timeout.ms": Option(v.protocol_timeout, "900000"),
 }
 
 # librdkafka's names, which Confluent Cloud's sample files use.

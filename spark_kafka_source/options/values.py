@@ -201,6 +201,12 @@ def topic(value: str) -> str:
     return value
 
 
+def sink_name(value: str) -> str:
+    if not is_topic(value) or len(value) > 200:
+        raise ValueError("1 to 200 letters, digits, '.', '_' and '-', since a topic is named after it")
+    return value
+
+
 def topics(value: str) -> tuple[str, ...]:
     names = _items(value)
     if not names or not all(map(is_topic, names)):

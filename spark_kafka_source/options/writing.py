@@ -11,6 +11,12 @@ _IDEMPOTENCE, _IN_FLIGHT = "kafka.enable.idempotence", "kafka.max.in.flight.requ
 
 
 @dataclass(frozen=True)
+class TransactionSettings:
+    id: str
+    timeout: float
+
+
+@dataclass(frozen=True)
 class ProducerSettings:
     all_replicas: bool  # Whether they must have a record before it is acknowledged, or only the leader.
     idempotent: bool
@@ -25,6 +31,7 @@ class ProducerSettings:
     max_block: float
     hash_keys: bool
     create_topics: bool
+    transactions: TransactionSettings | None
 
 
 def producer_settings(raw: RawOptions) -> ProducerSettings:
@@ -32,12 +39,17 @@ def producer_settings(raw: RawOptions) -> ProducerSettings:
     all_replicas = acks in ("all", "-1")
     if not all_replicas and _IDEMPOTENCE in raw and raw[_IDEMPOTENCE]:
         raise OptionError(f"{_IDEMPOTENCE} needs kafka.acks=all, and that is {acks}. Remove one of the two.")
+    name, idempotent = raw["kafka.transactional.id"], all_replicas and raw[_IDEMPOTENCE]
+    if name and not idempotent:
+        raise OptionError(
+            f"kafka.transactional.id needs kafka.acks=all and {_IDEMPOTENCE}=true, which are the defaults."
+        )
     if acks == "0":
         log.warning("Using kafka.acks=1 in place of 0: a task ends only when its records are acknowledged.")
     levels = {each: f"kafka.compression.{each}.level" for each in (Compression.GZIP, Compression.ZSTD)}
     return ProducerSettings(
         all_replicas=all_replicas,
-        idempotent=all_replicas and raw[_IDEMPOTENCE],
+        idempotent=idempotent,
         codec=codec,
         level=raw[levels[codec]] if codec in levels else None,
         batch_bytes=raw["kafka.batch.size"],
@@ -49,4 +61,5 @@ def producer_settings(raw: RawOptions) -> ProducerSettings:
         max_block=raw["kafka.max.block.ms"],
         hash_keys=not raw["kafka.partitioner.ignore.keys"],
         create_topics=raw["kafka.allow.auto.create.topics"],
+        transactions=TransactionSettings(name, raw["kafka.transaction.timeout.ms"]) if name else None,
     )

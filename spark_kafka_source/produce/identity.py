@@ -5,7 +5,7 @@ A worker keeps them from one task to the next, since brokers remember every id f
 
 import os
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 
@@ -30,6 +30,9 @@ class Identity:
 
     producer: int = -1
     epoch: int = -1
+    transactional_id: str | None = None
+    admit: Callable[[Collection[TopicPartition]], None] = lambda partitions: None  # Before their first batches.
+    first: tuple[str, str | None, int, int] | None = None  # The topic, its id, partition and offset of a stored batch.
     # By the topic's id too, since a re-created topic starts anew.
     numberings: dict[tuple[TopicPartition, str | None], Numbering] = field(default_factory=dict)
 
@@ -38,7 +41,7 @@ class Identity:
         return self.producer >= 0
 
     def stamp(self, numbering: Numbering) -> Stamp:
-        return Stamp(self.producer, *numbering) if self.idempotent else Stamp()
+        return Stamp(self.producer, *numbering, self.transactional_id is not None) if self.idempotent else Stamp()
 
 
 @contextmanager

@@ -4,7 +4,7 @@ import math
 import random
 import time
 from collections.abc import Callable, Collection, Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import AbstractContextManager, ExitStack, contextmanager
 
 from ..client.cluster import Cluster, Topic
 from ..client.pool import borrowed
@@ -22,15 +22,20 @@ from .sender import Sender
 _CREATION_SECONDS = 10  # A broker answers alike for a topic that it is creating and for one that it will not.
 
 
+Identify = Callable[[Cluster, Deadline], AbstractContextManager[identity.Identity]]
+
+
 @contextmanager
-def producing(connection: ConnectionSettings, settings: ProducerSettings) -> Iterator["Producer"]:
+def producing(
+    connection: ConnectionSettings, settings: ProducerSettings, identify: Identify = identity.idempotent
+) -> Iterator["Producer"]:
     """The block ends without an exception only once every record is acknowledged."""
     with borrowed(connection) as cluster, borrowed(connection) as links, ExitStack() as held:
 
         def start() -> Sender:
             who = identity.Identity()
             if settings.idempotent:
-                who = held.enter_context(identity.idempotent(cluster, Deadline(settings.max_block)))
+                who = held.enter_context(identify(cluster, Deadline(settings.max_block)))
             return Sender(cluster, links, settings, who)
 
         producer = Producer(cluster, settings, start)

@@ -48,6 +48,7 @@ class Sender:
         self._busy: dict[TopicPartition, Lane[RecordBatch]] = {}  # The one served longest ago comes first.
         self._troubles: dict[TopicPartition, _Trouble] = {}
         self._stale: set[TopicPartition] = set()
+        self._new: list[TopicPartition] = []
         self._size = 0
         self.too_large: dict[str, int] = {}  # For each topic, the smallest batch that it refused, before compression.
 
@@ -58,11 +59,15 @@ class Sender:
             topic_id = self._topic_ids.setdefault(tp.topic, topic.id if topic else None)
             numbering = self._identity.numberings.get((tp, topic_id), Numbering(self._identity.epoch))
             self._lanes[tp] = Lane(numbering, idempotent=self._identity.idempotent)
+            self._new.append(tp)
         self._busy.setdefault(tp, self._lanes[tp]).add(batch)
         self._size += batch.size
 
     def work(self, most: int) -> None:
         """Do what can be done at once, and go on until at most that many bytes are unacknowledged."""
+        if self._new:
+            self._identity.admit(self._new)
+            self._new = []
         wait = 0.0
         while True:
             for load, reply in self._pipelines.outcomes(wait):
@@ -141,7 +146,7 @@ class Sender:
             return topic.PartitionProduceData(index=number, records=records)
 
         return ProduceRequest(
-            transactional_id=None,
+            transactional_id=self._identity.transactional_id,
             acks=-1 if self._settings.all_replicas else 1,
             timeout_ms=min(int(1000 * _BROKERS_SHARE * self._cluster.settings.request_timeout), 2**31 - 1),
             topic_data=[
@@ -161,6 +166,8 @@ class Sender:
             oldest, size = entry is lane.entries[0], lane.size
             try:
                 if lane.settle(entry, outcome):
+                    if self._identity.transactional_id:  # It would be committed without the lost records.
+                        raise InDoubt
                     log.warning(
                         "Partition %s has forgotten this producer's last records, as after an unclean election or a "
                         "deletion. If it held them, they are lost. Going on with the next.",
@@ -169,10 +176,12 @@ class Sender:
             except InDoubt:
                 raise ClusterError(
                     f"Topic '{tp.topic}' partition {tp.partition} lost track of this producer while records were on "
-                    "their way, so sending them again could double or reorder them. Run the write again, and look "
+                    "their way, so going on could lose, double or reorder some. Run the write again, and look "
                     "in the brokers' logs for an unclean election."
                 ) from None
             self._size += lane.size - size
+            if outcome is Outcome.STORED and not self._identity.first:
+                self._identity.first = tp.topic, self._topic_ids[tp.topic], tp.partition, answers[tp].base_offset
             if outcome is Outcome.TOO_LARGE:
                 smallest = self.too_large.get(tp.topic, entry.batch.plain_size)
                 self.too_large[tp.topic] = min(smallest, entry.batch.plain_size)

@@ -1,5 +1,6 @@
 """Fetched bytes in, Arrow batches of a bounded size out."""
 
+import struct
 from collections.abc import Collection, Iterable, Iterator
 from functools import cache
 from typing import NamedTuple
@@ -18,6 +19,7 @@ from .undecodable import Undecodable
 # Large enough to hide the cost of handing a batch to Spark, small enough to matter little for memory.
 ARROW_BATCH_ROWS = 65_536
 ARROW_BATCH_BYTES = 4 << 20
+_HEADING = struct.Struct(">q35xqh4xi")
 
 
 class Chunk(NamedTuple):
@@ -31,6 +33,19 @@ class Chunk(NamedTuple):
     stored_offsets: int  # Those that `data` spans, beyond [start, end) too, and any hole before it.
     largest_batch: int
     held_bytes: int  # All of the fetched bytes that `data` keeps alive.
+
+
+class Heading(NamedTuple):
+    """Of a record batch."""
+
+    offset: int
+    producer: int
+    epoch: int
+    records: int
+
+
+def first_batch(records: bytes) -> Heading | None:
+    return Heading(*_HEADING.unpack_from(records)) if len(records) >= _HEADING.size else None
 
 
 def frame(

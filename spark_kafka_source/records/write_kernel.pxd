@@ -5,10 +5,12 @@ from libc.stdint cimport int64_t, uint8_t, uint64_t
 from libc.string cimport memcpy
 
 cdef int64_t HEADER
-cdef uint64_t MASK, MIXER, SEED
+cdef uint64_t MASK, MIXER, SEED, WIDE_MASK, WIDE_MIXER
 
 @cython.locals(value=uint64_t, word=uint64_t)
 cpdef int64_t murmur2(const uint8_t[::1] data, int64_t start, int64_t end) noexcept
+
+cdef uint64_t _mixed(uint64_t state, uint64_t word) noexcept
 
 @cython.locals(rest=uint64_t, size=int64_t)
 cdef int64_t _width(int64_t number) noexcept
@@ -25,6 +27,9 @@ cdef class Field:
     @cython.locals(size=int64_t)
     cdef inline int64_t stored_size(self, int64_t row) noexcept
 
+    @cython.locals(size=int64_t, at=int64_t, word=uint64_t, index=int64_t)
+    cdef uint64_t digest(self, uint64_t state, int64_t row) noexcept
+
 
 @cython.final
 cdef class Rows:
@@ -33,6 +38,9 @@ cdef class Rows:
     cdef bint has_topics, has_times, has_partitions, has_null_partitions, has_headers
     cdef const int64_t[::1] topics, partitions, times, header_starts
     cdef const uint8_t[::1] partitions_valid
+
+    @cython.locals(total=uint64_t, state=uint64_t, row=int64_t, header=int64_t)
+    cpdef uint64_t checksum(self, Field topics) noexcept
 
 
 @cython.final

@@ -26,6 +26,9 @@ HEADER = 61  # A record batch's bytes before its records.
 MASK = 0xFFFFFFFF
 MIXER = 0x5BD1E995
 SEED = 0x9747B28C
+# For checksums, which are stored in Kafka, and so must never change.
+WIDE_MASK = 0xFFFFFFFFFFFFFFFF
+WIDE_MIXER = 0x9E3779B97F4A7C15
 
 
 class Packed(NamedTuple):
@@ -66,6 +69,11 @@ def murmur2(data: memoryview, start: int, end: int) -> int:
     return value ^ value >> 15
 
 
+def _mixed(state: int, word: int) -> int:
+    state = (state ^ word) * WIDE_MIXER & WIDE_MASK
+    return state ^ state >> 29
+
+
 def _width(number: int) -> int:
     """Of a zigzag varint."""
     rest = (number if number >= 0 else -(number + 1)) >> 6
@@ -96,6 +104,21 @@ class Field:
         size = self.size(row)
         return _width(size) + max(size, 0)
 
+    def digest(self, state: int, row: int) -> int:
+        size = self.size(row)
+        state = _mixed(state, size + 1)
+        at = self.starts[row] if size > 0 else 0
+        while size > 0:
+            word = 0
+            if cython.compiled and size >= 8:  # As all of our Arrow code does, this takes the least byte to come first.
+                memcpy(cython.address(word), cython.address(self.data[at]), 8)  # type: ignore[name-defined]  # noqa: F821
+            else:
+                for index in range(min(size, 8)):
+                    word = word << 8 | self.data[at + min(size, 8) - 1 - index]
+            state = _mixed(state, word)
+            at, size = at + 8, size - 8
+        return state
+
 
 class Rows:
     """Every argument but `values` may be None. Only keys, values and the headers' values may hold nulls."""
@@ -124,6 +147,20 @@ class Rows:
         if headers is not None:
             self.header_starts = arrays.numbers(headers.offsets)
             self.header_keys, self.header_values = Field(headers.values.field(0)), Field(headers.values.field(1))
+
+    def checksum(self, topics: Field) -> int:
+        """The sum of a hash of each row. It leaves out times, which are often those of the writing."""
+        total = 0
+        for row in range(self.count):
+            state = topics.digest(SEED, self.topics[row] if self.has_topics else 0)
+            if self.has_partitions and not (self.has_null_partitions and not self.partitions_valid[row]):
+                state = _mixed(state, self.partitions[row] & MASK)
+            state = self.values.digest(self.keys.digest(state, row), row)
+            if self.has_headers:
+                for header in range(self.header_starts[row], self.header_starts[row + 1]):
+                    state = self.header_values.digest(self.header_keys.digest(state, header), header)
+            total = (total + _mixed(state, SEED)) & WIDE_MASK
+        return total
 
 
 class Batch:

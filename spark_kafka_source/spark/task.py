@@ -5,14 +5,13 @@ from contextlib import closing
 from dataclasses import replace
 from typing import Any, NamedTuple
 
-from pyspark import TaskContext
-
 from .. import logger
 from ..errors import OptionError
 from ..model import OffsetRange, listing
 from ..options.source import SourceSettings
 from ..security.settings import TlsSettings
 from . import worker
+from .pairing import check_source, spark_setting
 
 _DENYLIST = "spark.sql.kafka.disallowedOptions"
 
@@ -37,21 +36,16 @@ def read_task(task: Task | None, settings: SourceSettings, *, moving: bool = Fal
         if settings.formats:
             from ..formats.rows import RowParser
 
-            parser = RowParser(settings.formats, _spark_setting("spark.sql.session.timeZone"), reading.fetch.timeout)
+            parser = RowParser(settings.formats, spark_setting("spark.sql.session.timeZone"), reading.fetch.timeout)
             batches = parser.parse(batches, settings.columns)
         yield from batches
+    check_source(reading)
     if settings.tune_workers:
         worker.tune()
 
 
-def _spark_setting(name: str) -> str | None:
-    """Only a task can see them, and only those that were set."""
-    context = TaskContext.get()
-    return context.getLocalProperty(name) if context else None
-
-
 def obey_denylist(given: frozenset[str]) -> None:
     """An operator's policy for the built-in connector."""
-    denied = _spark_setting(_DENYLIST) or ""
+    denied = spark_setting(_DENYLIST) or ""
     if used := sorted(given & {"kafka." + name.strip().lower() for name in denied.split(",")}):
         raise OptionError(f"This cluster's {_DENYLIST} forbids the option {listing(used)}. Remove it.")

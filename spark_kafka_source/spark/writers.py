@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from pyspark.sql.types import StructType
 
     from ..produce.rows import Records
+    from ..transactions.protocol import Plan
 
 _PIECE_BYTES = 4 << 20  # Of Spark's Arrow batches, this much is encoded at once.
 
@@ -25,6 +26,7 @@ _PIECE_BYTES = 4 << 20  # Of Spark's Arrow batches, this much is encoded at once
 class _Writer(Shipped):
     def __init__(self, settings: SinkSettings) -> None:
         self._settings = settings
+        self._planned: Plan | None = None
 
     def plan(self, schema: StructType) -> None:
         """Before any task runs. A writer that only commits has no need of it."""
@@ -38,6 +40,10 @@ class _Writer(Shipped):
         self._encoder = settings.formats and RowEncoder(
             settings.formats, kinds, settings.topic, settings.producer.max_block
         )
+        if settings.producer.transactions:
+            from . import exactly_once
+
+            self._planned = exactly_once.plan(settings)
 
     def write(self, iterator: Iterator[pa.RecordBatch]) -> WriterCommitMessage:
         from ..produce.producer import producing
@@ -45,12 +51,31 @@ class _Writer(Shipped):
         settings = self._settings
         logger.configure(settings.log_level)
         obey_denylist(settings.given)
-        with producing(settings.connection, settings.producer) as producer:
-            for records in self._records(iterator):
-                producer.write(records)
+        message = WriterCommitMessage()
+        if self._planned:
+            from . import exactly_once
+
+            message = exactly_once.write(settings, self._planned, self._records(iterator))
+        else:
+            with producing(settings.connection, settings.producer) as producer:
+                for records in self._records(iterator):
+                    producer.write(records)
         if settings.tune_workers:
             worker.tune()
-        return WriterCommitMessage()
+        return message
+
+    def commit(self, messages: list[WriterCommitMessage | None], batchId: int | None = None) -> None:
+        if self._settings.producer.transactions:
+            from . import exactly_once
+
+            logger.configure(self._settings.log_level)
+            exactly_once.commit(self._settings, messages)
+
+    def abort(self, messages: list[WriterCommitMessage | None], batchId: int | None = None) -> None:
+        if self._settings.producer.transactions:
+            from . import exactly_once
+
+            exactly_once.abort(self._settings, self._planned, messages)
 
     def _records(self, batches: Iterable[pa.RecordBatch]) -> Iterator[Records]:
         from ..produce.rows import Records, split_by_topic

@@ -315,7 +315,8 @@ def test_a_query_whose_epoch_the_group_has_lost_stops_and_says_how_to_go_on(topi
     assert blue.restart(groupMode="failover").until(lambda: blue.epoch).live[-1] == 11
 
 
-def test_a_running_query_outlives_the_only_topic_of_its_pattern(topic, group, engine):
+def test_a_running_query_outlives_the_only_topic_of_its_pattern(kafka, group, engine):
+    topic = Topic(kafka)
     options = member_options(topic, group, groupMode="failover", failOnDataLoss=False, subscribePattern=topic.name)
     run = engine(topic.write(2), **options | {"subscribe": None, "kafka.metadata.max.age.ms": 100})
     wait_for(lambda: run.batch() is None or topic.committed(group) == {0: 2})

@@ -1,0 +1,68 @@
+"""Where the exactly-once protocol meets Spark: planning, a task, and the commit."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+
+from pyspark import TaskContext
+from pyspark.sql.datasource import WriterCommitMessage
+
+from ..errors import ZKafkaError
+from ..logger import log
+from ..options.sink import SinkSettings
+from ..produce.rows import Records
+from ..transactions import broker, protocol
+from ..transactions.names import Names
+from ..transactions.protocol import Plan, Report
+from ..transactions.state import Origin
+from ..transactions.task import write_open
+from . import pairing
+from .pairing import spark_setting
+
+_ABANDON_SECONDS = 10  # It must not keep the user from the error for long.
+
+
+@dataclass
+class Message(WriterCommitMessage):
+    report: Report
+
+
+def plan(settings: SinkSettings) -> Plan:
+    assert settings.producer.transactions
+    steps = protocol.recover(Names(settings.producer.transactions.id))
+    return broker.run(steps, settings.connection, settings.producer, settings.producer.max_block)
+
+
+def write(settings: SinkSettings, planned: Plan, pieces: Iterable[Records]) -> Message:
+    context, origin = TaskContext.get(), _origin()
+    assert context
+    pairing.sink_is_exactly_once()
+    task, transaction = context.partitionId(), None
+    if protocol.must_write(planned, origin, task):
+        transaction = write_open(settings.connection, settings.producer, task, context.attemptNumber(), pieces)
+    else:
+        for _ in pieces:  # State is updated only by a task that runs to its end.
+            pass
+    return Message(Report(planned, origin, transaction))
+
+
+def commit(settings: SinkSettings, messages: Sequence[WriterCommitMessage | None]) -> None:
+    reports = [each.report for each in messages if isinstance(each, Message)]
+    assert len(reports) == len(messages)
+    broker.run(protocol.commit(reports), settings.connection, settings.producer, settings.producer.delivery_timeout)
+
+
+def abort(settings: SinkSettings, planned: Plan | None, messages: Sequence[WriterCommitMessage | None]) -> None:
+    """A stream's writer has no plan at this point, unless a task has returned it."""
+    planned = planned or next((each.report.plan for each in messages if isinstance(each, Message)), None)
+    if planned:
+        try:
+            broker.run(protocol.abandon(planned), settings.connection, settings.producer, _ABANDON_SECONDS)
+        except ZKafkaError as error:
+            log.warning("Transactions may stay open until the next start, or their timeout. %s", error)
+
+
+def _origin() -> Origin:
+    query, batch = spark_setting(pairing.QUERY_ID), spark_setting("streaming.sql.batchId")
+    return Origin(query, spark_setting("spark.jobGroup.id"), int(batch)) if query and batch else Origin()

@@ -1,0 +1,112 @@
+"""Carries the protocol's requests out on a cluster."""
+
+import time
+from collections.abc import Callable
+from contextlib import nullcontext
+from dataclasses import replace
+from typing import Any, TypeVar
+
+import pyarrow as pa
+
+from ..client.cluster import Cluster
+from ..client.pool import borrowed
+from ..errors import Fenced
+from ..options.choices import Compression
+from ..options.connection import ConnectionSettings
+from ..options.writing import ProducerSettings
+from ..produce.identity import Identity
+from ..produce.producer import producing
+from ..produce.rows import Records
+from ..retry import Deadline
+from . import requests as r
+from . import store
+from .coordinators import OPEN, Coordinators
+from .names import Names
+from .state import Decision, Lease, Outcome, to_record
+from .task import identity_for
+
+T = TypeVar("T")
+
+_STAGES = {OPEN: r.Stage.OPEN, "PrepareAbort": r.Stage.ABORTED, "CompleteAbort": r.Stage.ABORTED}
+_MAX_STATE_BYTES = 64 << 20  # Before compression, after which the topic's usual limit holds some 20,000 tasks.
+
+
+def run(steps: r.Steps[T], connection: ConnectionSettings, settings: ProducerSettings, patience: float) -> T:
+    """`patience` is the seconds that each request may take."""
+    with borrowed(connection) as cluster:
+        broker, answer = Broker(cluster, settings, patience), None
+        while True:
+            try:
+                request = steps.send(answer)
+            except StopIteration as end:
+                result: T = end.value
+                return result
+            answer = broker.answer(request)
+
+
+class Broker:
+    def __init__(self, cluster: Cluster, settings: ProducerSettings, patience: float) -> None:
+        assert settings.transactions
+        self._cluster = cluster
+        self._names = Names(settings.transactions.id)
+        self._timeout = settings.transactions.timeout
+        self._patience = patience
+        self._coordinators = Coordinators(cluster, patience)
+        self._producer = replace(
+            settings,
+            codec=Compression.GZIP,
+            level=None,
+            buffer_bytes=_MAX_STATE_BYTES,
+            max_request_bytes=_MAX_STATE_BYTES,
+            delivery_timeout=patience,
+            create_topics=False,
+        )
+
+    def answer(self, request: r.Request) -> Any:
+        coordinators, cluster = self._coordinators, self._cluster
+        match request:
+            case r.TakeOver(ids):
+                return coordinators.take_over(ids, self._timeout)
+            case r.ReadState():
+                return self._ask(
+                    lambda d: store.read(cluster, self._names.topic, d, create=True), "read the sink's state"
+                )
+            case r.Decide(decision):
+                return self._decide(decision)
+            case r.Record(outcome):
+                return self._store(outcome, Identity())
+            case r.ListOpen():
+                return list(filter(self._names.is_task, coordinators.open_ids()))
+            case r.Describe(ids):
+                return {name: _status(state) for name, state in coordinators.describe(ids).items()}
+            case r.Commit(transactions):
+                refused = coordinators.end({each.id: each.lease for each in transactions}, commit=True)
+                return [each for each in transactions if each.id in refused]
+            case r.Inspect(transaction):
+                return self._ask(
+                    lambda d: store.fate(cluster, transaction, d), "learn whether a transaction was committed"
+                )
+
+    def _decide(self, decision: Decision) -> bool:
+        try:
+            self._store(decision, identity_for(self._coordinators, self._names.driver, decision.lease))
+        except Fenced:
+            return False
+        return not self._coordinators.end({self._names.driver: decision.lease}, commit=True, wait=False)
+
+    def _store(self, value: Decision | Outcome, identity: Identity) -> None:
+        key, text = to_record(value)
+        columns = {"key": pa.array([key]), "value": pa.array([text]), "partition": pa.array([0], pa.int32())}
+        with producing(self._cluster.settings, self._producer, lambda *_: nullcontext(identity)) as producer:
+            producer.write(Records(columns, self._names.topic))
+
+    def _ask(self, attempt: Callable[[Deadline], T], goal: str) -> T:
+        deadline = Deadline(self._patience)
+        advice = "Check the brokers, and start the query again."
+        return self._cluster.retry(lambda: attempt(deadline), deadline, goal, advice)
+
+
+def _status(state: Any) -> r.Status:
+    spent = (time.time() * 1000 - state.transaction_start_time_ms) / max(state.transaction_timeout_ms, 1)
+    stage = _STAGES.get(state.transaction_state, r.Stage.OTHER)
+    return r.Status(Lease(state.producer_id, state.producer_epoch), stage, state.transaction_start_time_ms, spent)

@@ -1,0 +1,76 @@
+"""What the protocol asks of Kafka. Each says what its answer is."""
+
+from collections.abc import Collection, Generator
+from enum import Enum, auto
+from typing import Any, NamedTuple, TypeVar
+
+from .state import Decision, Lease, Outcome, Transaction
+
+T = TypeVar("T")
+
+
+class Stage(Enum):
+    OPEN = auto()
+    ABORTED = auto()
+    OTHER = auto()
+
+
+class Status(NamedTuple):
+    """Of a transactional id's latest transaction."""
+
+    lease: Lease
+    stage: Stage
+    started: int
+    spent: float  # The share of its timeout that has passed.
+
+
+class Fate(Enum):
+    COMMITTED = auto()
+    ABORTED = auto()
+    UNKNOWN = auto()
+
+
+class TakeOver(NamedTuple):
+    """A new Lease on each, once its open transaction has been aborted."""
+
+    ids: Collection[str]
+
+
+class ReadState(NamedTuple):
+    """The last Decision and its Outcome. Either may be None."""
+
+
+class Decide(NamedTuple):
+    """Store it in a transaction under its lease. False if that has ended, and then it may have been stored or not."""
+
+    decision: Decision
+
+
+class Record(NamedTuple):
+    outcome: Outcome
+
+
+class ListOpen(NamedTuple):
+    """The ids of the sink's tasks that have an open transaction."""
+
+
+class Describe(NamedTuple):
+    """A Status for each id that Kafka knows."""
+
+    ids: Collection[str]
+
+
+class Commit(NamedTuple):
+    """Those that Kafka refused, because their leases have ended."""
+
+    transactions: Collection[Transaction]
+
+
+class Inspect(NamedTuple):
+    """The Fate that the log shows for its first records."""
+
+    transaction: Transaction
+
+
+Request = TakeOver | ReadState | Decide | Record | ListOpen | Describe | Commit | Inspect
+Steps = Generator[Request, Any, T]

@@ -1,0 +1,106 @@
+"""What a sink keeps in its state topic. This is stored user data: docs/exactly-once.md describes it."""
+
+import json
+from typing import Any, NamedTuple
+
+from ..errors import CheckpointError
+
+VERSION = 1
+DECISION, OUTCOME = b"decision", b"outcome"  # The records' keys.
+
+
+class Lease(NamedTuple):
+    """A transactional id's producer id and epoch. Taking the id over ends every earlier lease on it."""
+
+    producer: int
+    epoch: int
+
+
+class Origin(NamedTuple):
+    """Whose rows they are. All three are None for a plain batch write."""
+
+    query: str | None = None
+    run: str | None = None  # A query's every start is a new one.
+    batch: int | None = None
+
+
+class Tally(NamedTuple):
+    rows: int
+    checksum: int  # It does not depend on their order.
+
+
+class Place(NamedTuple):
+    topic: str
+    topic_id: str | None
+    partition: int
+    offset: int
+
+
+class Transaction(NamedTuple):
+    """One task's rows, written and not yet visible."""
+
+    task: int
+    id: str
+    lease: Lease
+    tally: Tally
+    first: Place  # Of one of its record batches.
+    started: int = -1  # In milliseconds, by its coordinator's clock.
+
+
+class Decision(NamedTuple):
+    """Once it is stored, these transactions are the batch."""
+
+    lease: Lease  # The driver's. No two decisions have the same.
+    origin: Origin
+    transactions: tuple[Transaction, ...]
+    earlier_rows: int  # Those of the batch that earlier decisions have made visible.
+    former: tuple[str, ...]  # Queries that have lost this sink to another, the latest last.
+
+
+class Outcome(NamedTuple):
+    """Every transaction of that decision has ended."""
+
+    lease: Lease
+    lost: tuple[int, ...]  # The tasks whose transactions were aborted.
+
+
+def to_record(value: Decision | Outcome) -> tuple[bytes, bytes]:
+    document = {"version": VERSION, **_plain(value)}
+    return DECISION if isinstance(value, Decision) else OUTCOME, json.dumps(document, separators=(",", ":")).encode()
+
+
+def from_record(key: bytes | None, value: bytes | None, topic: str) -> Decision | Outcome:
+    try:
+        fields = json.loads(value or b"")
+        if fields["version"] > VERSION:
+            raise CheckpointError(
+                f"The topic '{topic}' holds this sink's state in format {int(fields['version'])}, and this zkafka "
+                f"knows only {VERSION}. Upgrade zkafka."
+            )
+        if key not in (DECISION, OUTCOME):
+            raise KeyError(key)
+        return _decision(fields) if key == DECISION else _outcome(fields)
+    except (ValueError, KeyError, TypeError, RecursionError):
+        raise CheckpointError(
+            f"The topic '{topic}' holds a record that zkafka did not write. Keep other producers out of it, and choose "
+            "a new kafka.transactional.id."
+        ) from None
+
+
+def _plain(value: Any) -> Any:
+    if hasattr(value, "_asdict"):
+        return {name: _plain(each) for name, each in value._asdict().items()}
+    return list(map(_plain, value)) if isinstance(value, tuple) else value
+
+
+def _decision(fields: Any) -> Decision:
+    transactions = tuple(
+        Transaction(t["task"], t["id"], Lease(**t["lease"]), Tally(**t["tally"]), Place(**t["first"]), t["started"])
+        for t in fields["transactions"]
+    )
+    origin, former = Origin(**fields["origin"]), tuple(fields["former"])
+    return Decision(Lease(**fields["lease"]), origin, transactions, fields["earlier_rows"], former)
+
+
+def _outcome(fields: Any) -> Outcome:
+    return Outcome(Lease(**fields["lease"]), tuple(fields["lost"]))
