@@ -35,11 +35,16 @@ cdef class Writer:
     cpdef write(self, array)
     cdef int value(self, Part part, int64_t row) except -1
     cdef int member(self, Part part, int64_t row) except -1
+
+    @cython.final
     cdef int room(self, int64_t size) except -1
+    cdef void _grow(self, int64_t capacity)
+
+    @cython.final
     cdef void put(self, uint8_t byte) noexcept
     cdef int byte(self, uint8_t byte) except -1
 
-    @cython.locals(byte=uint8_t)
+    @cython.locals(size=int64_t)
     cdef int raw(self, bytes text) except -1
     cdef int copy(self, Part part, int64_t start, int64_t end) except -1
 

@@ -117,12 +117,14 @@ class Writer:
 
     def room(self, size: int) -> int:
         if self.used + size > self.capacity:
-            self.capacity = 2 * (self.used + size)
-            grown = bytearray(self.capacity)
-            grown[: self.used] = self.buffer[: self.used]
-            self.buffer = grown
-            self.data = self.buffer
+            self._grow(2 * (self.used + size))
         return 0
+
+    def _grow(self, capacity: int) -> None:
+        grown = bytearray(capacity)
+        grown[: self.used] = self.buffer[: self.used]
+        self.buffer, self.capacity = grown, capacity
+        self.data = self.buffer
 
     def put(self, byte: int) -> None:
         """After `room`."""
@@ -135,9 +137,14 @@ class Writer:
         return 0
 
     def raw(self, text: bytes) -> int:
-        self.room(len(text))
-        for byte in text:
-            self.put(byte)
+        size = len(text)
+        if size:
+            self.room(size)
+            if cython.compiled:
+                memcpy(self.data + self.used, cython.cast(cython.p_char, text), size)  # type: ignore[name-defined]  # noqa: F821
+            else:
+                self.data[self.used : self.used + size] = text
+            self.used += size
         return 0
 
     def copy(self, part: Part, start: int, end: int) -> int:

@@ -7,7 +7,7 @@ from ..write_kernel cimport Part, Writer
 
 cdef int INTEGER, BOOLEAN, FLOAT, NUMERAL, STRING, BINARY, DATE, TIMESTAMP, STRUCT, ARRAY, MAP
 cdef uint8_t QUOTE, BACKSLASH, COMMA, MINUS, ZERO
-cdef int64_t DAY
+cdef int64_t DAY, LONGEST_TIME
 cdef bytes BASE64
 cdef list ESCAPES
 
@@ -17,23 +17,34 @@ cdef class JsonWriter(Writer):
     cdef int value(self, Part part, int64_t row) except -1
 
     @cython.locals(start=int64_t, child=Part)
+    @cython.final
     cdef int _struct(self, Part part, int64_t row) except -1
 
     @cython.locals(child=Part, item=int64_t)
+    @cython.final
     cdef int _items(self, Part part, int64_t start, int64_t end) except -1
 
     @cython.locals(at=int64_t, byte=uint8_t)
+    @cython.final
     cdef int _string(self, Part part, int64_t start, int64_t end) except -1
 
     @cython.locals(at=int64_t, last=uint8_t)
+    @cython.final
     cdef int _float(self, Part part, int64_t start, int64_t end) except -1
 
     @cython.locals(at=int64_t, bits=int64_t, index=int64_t)
+    @cython.final
     cdef int _base64(self, Part part, int64_t start, int64_t end) except -1
 
+    @cython.final
+    cdef int _mark(self, uint8_t byte) noexcept
+
     @cython.locals(size=int64_t, rest=uint64_t, index=int64_t)
-    cdef int _digits(self, uint64_t number, int64_t least) except -1
+    @cython.final
+    cdef int _digits(self, uint64_t number, int64_t least) noexcept
 
     @cython.locals(era=int64_t, day=int64_t, year=int64_t, month=int64_t)
-    cdef int _date(self, int64_t days) except -1
-    cdef int _clock(self, int64_t micros, int64_t zoned) except -1
+    @cython.final
+    cdef int _date(self, int64_t days) noexcept
+    @cython.final
+    cdef int _clock(self, int64_t micros, int64_t zoned) noexcept

@@ -34,6 +34,7 @@ class Kind(IntEnum):
 # Compiled, these are C variables.
 INTEGER, BOOLEAN, FLOAT, NUMERAL, STRING, BINARY, DATE, TIMESTAMP, STRUCT, ARRAY, MAP = map(int, Kind)
 QUOTE, BACKSLASH, COMMA, MINUS, ZERO = b'"\\,-0'
+LONGEST_TIME = 40
 DAY = 86_400_000_000
 BASE64 = b"ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/"
 ESCAPES = [b"\\u%04X" % byte for byte in range(32)]
@@ -46,6 +47,7 @@ class JsonWriter(Writer):
         if kind == STRUCT:
             return self._struct(part, row)
         number = part.numbers[row]
+        self.room(LONGEST_TIME)
         if kind == INTEGER:
             if number < 0:
                 self.byte(MINUS)
@@ -134,12 +136,17 @@ class JsonWriter(Writer):
         self.put(QUOTE)
         return 0
 
+    def _mark(self, byte: int) -> int:
+        """This and the next three write numbers and times, for which `value` has made room."""
+        self.data[self.used] = byte
+        self.used += 1
+        return 0
+
     def _digits(self, number: int, least: int) -> int:
         size, rest = 1, number // 10
         while rest:
             size, rest = size + 1, rest // 10
         size = max(size, least)
-        self.room(size)
         for index in range(size):
             self.data[self.used + size - 1 - index] = ZERO + number % 10
             number //= 10
@@ -155,22 +162,22 @@ class JsonWriter(Writer):
         month = (5 * day + 2) // 153
         year += 400 * era + (month >= 10)
         if not 0 <= year <= 9999:
-            self.byte(MINUS if year < 0 else ord("+"))
+            self._mark(MINUS if year < 0 else ord("+"))
         self._digits(abs(year), 4)
-        self.byte(MINUS)
+        self._mark(MINUS)
         self._digits((month + 2) % 12 + 1, 2)
-        self.byte(MINUS)
+        self._mark(MINUS)
         return self._digits(day - (153 * month + 2) // 5 + 1, 2)
 
     def _clock(self, micros: int, zoned: int) -> int:
-        self.byte(ord("T"))
+        self._mark(ord("T"))
         self._digits(micros // 3_600_000_000, 2)
-        self.byte(ord(":"))
+        self._mark(ord(":"))
         self._digits(micros // 60_000_000 % 60, 2)
-        self.byte(ord(":"))
+        self._mark(ord(":"))
         self._digits(micros // 1_000_000 % 60, 2)
-        self.byte(ord("."))
+        self._mark(ord("."))
         self._digits(micros // 1000 % 1000, 3)
         if micros % 1000:
             self._digits(micros % 1000, 3)
-        return self.byte(ord("Z")) if zoned else 0
+        return self._mark(ord("Z")) if zoned else 0
