@@ -28,6 +28,7 @@ from .task import identity_for
 T = TypeVar("T")
 
 _STAGES = {OPEN: r.Stage.OPEN, "PrepareAbort": r.Stage.ABORTED, "CompleteAbort": r.Stage.ABORTED}
+_PLAIN_BYTES = 64 << 10
 _MAX_STATE_BYTES = 64 << 20  # Before compression, after which the topic's usual limit holds some 20,000 tasks.
 
 
@@ -54,7 +55,6 @@ class Broker:
         self._coordinators = Coordinators(cluster, patience)
         self._producer = replace(
             settings,
-            codec=Compression.GZIP,
             level=None,
             buffer_bytes=_MAX_STATE_BYTES,
             max_request_bytes=_MAX_STATE_BYTES,
@@ -97,7 +97,8 @@ class Broker:
     def _store(self, value: Decision | Outcome, identity: Identity) -> None:
         key, text = to_record(value)
         columns = {"key": pa.array([key]), "value": pa.array([text]), "partition": pa.array([0], pa.int32())}
-        with producing(self._cluster.settings, self._producer, lambda *_: nullcontext(identity)) as producer:
+        settings = replace(self._producer, codec=Compression.GZIP if len(text) > _PLAIN_BYTES else Compression.NONE)
+        with producing(self._cluster.settings, settings, lambda *_: nullcontext(identity)) as producer:
             producer.write(Records(columns, self._names.topic))
 
     def _ask(self, attempt: Callable[[Deadline], T], goal: str) -> T:

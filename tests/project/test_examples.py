@@ -13,9 +13,11 @@ import nbformat
 import pyspark
 import pytest
 
-from examples import scheduled_job
+from examples import dead_letter_topic, kafka_to_kafka, scheduled_job
 
+from ..support.sinks import consumed, sink_options
 from ..support.spark import ROOT, quick_spark
+from ..support.topics import Topic
 
 EXAMPLES = ROOT / "examples"
 
@@ -44,6 +46,47 @@ def test_the_scheduled_job_goes_on_where_it_stopped(spark, topic, tmp_path):
         scheduled_job.run(spark, topic.write(count).kafka.bootstrap_servers, topic.name, tmp_path)
     assert sorted(row.value for row in spark.read.parquet(f"{tmp_path}/archive").collect()) == list("01234")
     assert topic.committed(f"{topic.name}-archive") == {0: 5}
+
+
+def test_kafka_to_kafka(spark, kafka, topic, tmp_path):
+    kafka.produce(topic.name, ['{"id": 1, "customer": "ada", "amount": 10}'])
+    kafka_to_kafka.run(spark, kafka.bootstrap_servers, topic.name, (target := Topic(kafka)).name, tmp_path)
+    assert [(m.key(), m.value()) for m in consumed(target)] == [(b"ada", b'{"id":1,"gross":12.000}')]
+
+
+def test_dead_letters_go_to_a_topic(spark, kafka, topic, tmp_path):
+    valid, dead = (Topic(kafka, name=topic.name + suffix) for suffix in (".valid", ".dlq"))
+    kafka.produce(topic.name, ['{"id": 1}', '{"id": "x"}'])
+    dead_letter_topic.run(spark, kafka.bootstrap_servers, topic.name, tmp_path)
+    [good], [bad] = consumed(valid), consumed(dead)
+    assert (good.value(), good.headers(), bad.value()) == (b'{"id":1}', None, b'{"id": "x"}')
+    assert b"id does not fit bigint" in dict(bad.headers())["reason"]
+
+
+_WRITING_REMOTELY = """
+import json, pathlib, sys
+from pyspark.sql import SparkSession
+
+remote, reading, writing, checkpoint = sys.argv[1], json.loads(sys.argv[2]), json.loads(sys.argv[3]), sys.argv[4]
+spark = SparkSession.builder.remote(remote).getOrCreate()
+spark.sql("SELECT 'batch' value").write.format("zkafka").options(**writing).mode("append").save()
+rows = spark.readStream.format("zkafka").options(**reading, startingOffsets="earliest").load().select("value")
+direct = rows.writeStream.format("zkafka").options(**writing, **{"kafka.transactional.id": writing["topic"]})
+exact = writing | {"kafka.transactional.id": writing["topic"] + "-each"}
+each = rows.writeStream.foreachBatch(lambda b, n: b.write.format("zkafka").options(**exact).mode("append").save())
+for name, writer in ("direct", direct), ("each", each):
+    for _ in range(2):
+        writer.trigger(availableNow=True).start(checkpointLocation=f"{checkpoint}/{name}").awaitTermination()
+        for file in pathlib.Path(checkpoint, name).glob("commits/*0*"):
+            file.unlink()
+"""
+
+
+def test_connect_writes_and_a_replay_does_not(remote, kafka, topic, tmp_path):
+    target = Topic(kafka)
+    options = json.dumps(topic.write(1).options), json.dumps(sink_options(target))
+    run(sys.executable, "-c", _WRITING_REMOTELY, remote, *options, tmp_path)
+    assert [message.value() for message in consumed(target)] == [b"batch", b"0", b"0"]
 
 
 def test_sql_sees_new_records_in_every_statement(spark, topic):
@@ -94,3 +137,13 @@ def test_the_hand_over_example(kafka):
     command = [sys.executable, ROOT / "examples/hand_over.py", kafka.bootstrap_servers]
     output = subprocess.run(command, stdout=subprocess.PIPE, text=True, check=True, env=quick_spark()).stdout
     assert "0 missed, 0 seen twice" in output
+
+
+@pytest.mark.soak
+def test_the_exactly_once_example(kafka):
+    output = run(sys.executable, EXAMPLES / "exactly_once.py", kafka.bootstrap_servers, env=quick_spark())
+    assert output.splitlines() == [
+        "Killing the driver.",
+        "at-least-once: 0 lost, 1000 doubled",
+        "exactly-once: 0 lost, 0 doubled",
+    ]

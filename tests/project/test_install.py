@@ -145,6 +145,7 @@ def test_the_writing_kernels_pass_their_tests_uncompiled(tmp_path):
         sys.exit(pytest.main(["-q", "-p", "no:cacheprovider", *sys.argv[1:]]))"""
     tests = [
         "records/test_encoder.py",
+        "released/test_sink_state.py",
         "formats/test_writing.py",
         "produce/test_producer.py::test_every_part_of_a_record_arrives",
     ]

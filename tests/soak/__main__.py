@@ -7,11 +7,13 @@ from spark_kafka_source.testing import LocalKafka
 from ..support.drivers import in_new_process
 from ..support.elections import QUICK_FAILOVER
 from ..support.spark import start_spark
-from . import failover, faults, kerberos, rebalances
+from . import exactly_once, failover, faults, kerberos, producer, rebalances
 
 parser = argparse.ArgumentParser(prog="make soak")
 parser.add_argument("--seed", type=int, default=1)
 parser.add_argument("--faults", type=int, default=1000, help="0 skips them")
+parser.add_argument("--producer-faults", type=int, default=200, help="0 skips them")
+parser.add_argument("--exactly-once-faults", type=int, default=300, help="0 skips them")
 parser.add_argument("--rebalances", type=int, default=50, help="for each kind of peer; 0 skips them")
 parser.add_argument("--peers", nargs="+", choices=rebalances.PEERS, default=list(rebalances.PEERS))
 parser.add_argument("--kerberos", action=argparse.BooleanOptionalAction, default=True)
@@ -33,6 +35,12 @@ with tempfile.TemporaryDirectory(prefix="zkafka-soak-") as directory:
     if arguments.faults:
         with LocalKafka(3, QUICK_FAILOVER) as kafka:
             faults.soak(kafka, fresh(), seed=arguments.seed, count=arguments.faults, outage_seconds=60)
+    if arguments.producer_faults:
+        with LocalKafka(3, QUICK_FAILOVER) as kafka:
+            producer.soak(kafka, seed=arguments.seed, count=arguments.producer_faults)
+    if arguments.exactly_once_faults:
+        with LocalKafka(3, QUICK_FAILOVER | {"transaction.state.log.min.isr": 2}) as kafka:
+            exactly_once.soak(kafka, fresh(), seed=arguments.seed, count=arguments.exactly_once_faults)
     if arguments.rebalances:
         with LocalKafka() as kafka, start_spark(java_options="-XX:TieredStopAtLevel=1") as spark:
             for peer in arguments.peers:

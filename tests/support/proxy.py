@@ -8,6 +8,7 @@ from collections import Counter, defaultdict
 from contextlib import suppress
 
 import kafka.protocol.admin
+import kafka.protocol.admin.transactions
 import kafka.protocol.consumer
 import kafka.protocol.producer
 import kafka.protocol.sasl  # noqa: F401 - These define the classes that are collected below.
@@ -48,6 +49,7 @@ class Proxy:
         self.accepted = 0
         self.refused = set()  # Requests of these kinds close the connection and never reach the broker.
         self.swallowed = Counter()  # This many requests of each kind reach the broker, and the connection then closes.
+        self.watch = lambda api, request: None  # Called before each request is passed on.
         self.flowing = threading.Event()  # Clear it to stall every reply.
         self.flowing.set()
         self._edits = defaultdict(list)
@@ -121,6 +123,7 @@ class Proxy:
                 api = api_name(key)
                 self.counts[api] += 1
                 self.last_requests[api] = request
+                self.watch(api, request)
                 if api in self.refused:
                     break
                 if api == "Fetch" and self.record_fetches:

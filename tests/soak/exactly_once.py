@@ -1,0 +1,172 @@
+"""Faults around queries that copy a topic. librdkafka then counts what each sink has written."""
+
+import random
+import threading
+from collections import Counter
+from contextlib import closing, suppress
+from types import SimpleNamespace
+
+import psutil
+
+from ..support.drivers import kill_tree
+from ..support.elections import partitions_of
+from ..support.load import Load
+from ..support.proxy import Proxy
+from ..support.sinks import consumed
+from ..support.topics import Topic
+from ..support.waiting import wait_for
+from .faults import PATIENCE, Job
+
+QUERIES = "plain", "stateful", "built-in"
+TIMEOUT_SECONDS = 40
+# The commit's requests in their order: each one's kind, and words that tell it from others of that kind.
+STEPS = [
+    ("AddPartitionsToTxn", b":driver"),
+    ("Produce", b":driver"),
+    ("EndTxn", b":driver"),
+    ("EndTxn", b":0."),
+    ("EndTxn", b":1."),
+    ("ListTransactions", b""),
+    ("Produce", b"outcome"),
+]
+WEIGHTS = {
+    "lose_a_reply": 130,
+    "cut": 70,
+    "kill_committer": 45,
+    "kill_worker": 35,
+    "kill_executor": 3,
+    "kill_coordinator": 2,
+    "kill_leader": 2,
+    "freeze_driver": 1,
+    "outage": 1,
+}
+
+
+class Faults:
+    def __init__(self, source, proxy, job, rng):
+        self.source, self.kafka, self.proxy, self.job, self.rng = source, source.kafka, proxy, job, rng
+
+    def await_batches(self, queries=QUERIES[:2]):
+        def finished(name):
+            return max((int(file.name) for file in self.job.directory.glob(f"{name}/commits/[0-9]*")), default=-1)
+
+        before = {name: finished(name) for name in queries}
+        wait_for(
+            lambda: all(finished(name) > before[name] for name in queries), PATIENCE, lambda: self.job.failures()[-3:]
+        )
+
+    def at(self, step, act):
+        """Just before the broker gets that request."""
+        (kind, words), done, once = step, threading.Event(), threading.Lock()
+
+        def watch(api, request):
+            if api == kind and words in request and once.acquire(blocking=False):
+                act()
+                done.set()
+
+        self.proxy.watch = watch
+        assert done.wait(PATIENCE), self.job.failures()[-3:]
+
+    def lose_a_reply(self):
+        kind = self.rng.choice([*dict(STEPS), "InitProducerId", "DescribeTransactions"])
+        self.proxy.swallowed[kind] += 1
+
+    def cut(self):
+        self.proxy.cut()
+
+    def kill_driver(self, step):
+        self.at(step, self.job.close)
+        self.job.start()
+
+    def kill_committer(self):
+        """The Python process on the driver that is in the middle of a commit."""
+        self.at(
+            self.rng.choice(STEPS), lambda: self._kill(self.job.processes("python_streaming_sink_runner", forked=True))
+        )
+
+    def kill_worker(self):
+        workers = [p for p in self.job.processes("pyspark.daemon", forked=True) if "pyspark.worker" in _command(p)]
+        self._kill(self.rng.sample(workers, min(1, len(workers))))
+
+    def kill_executor(self):
+        self._kill([self.rng.choice(wait_for(lambda: self.job.processes("CoarseGrainedExecutorBackend"), PATIENCE))])
+
+    def kill_leader(self, topic=None):
+        name = topic or f"{self.source.name}-{self.rng.choice(QUERIES[:2])}{self.rng.choice(['', '.zkafka-state'])}"
+        victim = SimpleNamespace(kafka=self.kafka, name=name)
+        wait_for(lambda: {len(p["isr_nodes"]) for p in partitions_of(victim)} == {3}, PATIENCE)
+        leader = self.rng.choice(wait_for(lambda: partitions_of(victim)))["leader_id"]
+        self.at(self.rng.choice(STEPS), lambda: self.kafka.kill_broker(leader))
+        self.await_batches()
+        self.kafka.start_brokers(leader)
+
+    def kill_coordinator(self):
+        self.kill_leader("__transaction_state")
+
+    def freeze_driver(self):
+        """It wakes beside its successor, on the same checkpoint."""
+        frozen = [self.job.process, *self.job.process.children(recursive=True)]
+        self.at(self.rng.choice(STEPS), lambda: self._signal(self.job.process.children(recursive=True), "suspend"))
+        try:
+            self.job.start()
+            self.await_batches()
+            self._signal(frozen[0].children(recursive=True), "resume")
+            self.await_batches()
+        finally:
+            kill_tree(frozen[0])
+
+    def outage(self):
+        """The driver dies with one transaction committed, and stays away until the other has timed out."""
+        self.at(("EndTxn", b":1."), lambda: self.proxy.refused.add("EndTxn") or self.job.close())
+        threading.Event().wait(TIMEOUT_SECONDS + 12)  # Brokers look for timeouts every 10 seconds.
+        self.proxy.refused.clear()
+        self.job.start()
+
+    def _kill(self, processes):
+        self._signal(processes, "kill")
+
+    def _signal(self, processes, how):
+        for process in processes:
+            with suppress(psutil.NoSuchProcess):
+                getattr(process, how)()
+
+
+def _command(process):
+    with suppress(psutil.NoSuchProcess):
+        return process.cmdline()
+    return []
+
+
+def soak(kafka, directory, *, seed, count):
+    """`count` faults: each kind at least once, and the driver killed at each step."""
+    rng = random.Random(seed)
+    drawn = rng.choices(list(WEIGHTS), list(WEIGHTS.values()), k=max(0, count - len(WEIGHTS) - len(STEPS)))
+    kinds = [*((kind,) for kind in (*WEIGHTS, *drawn)), *(("kill_driver", step) for step in STEPS)]
+    rng.shuffle(kinds)
+    config = {"min.insync.replicas": 2}
+    source = Topic(kafka, 2, replicas=3, config=config)
+    targets = {name: Topic(kafka, 3, f"{source.name}-{name}", replicas=3, config=config) for name in QUERIES}
+    for name in QUERIES[:2]:
+        Topic(kafka, 1, f"{source.name}-{name}.zkafka-state", replicas=3, config=config | {"cleanup.policy": "compact"})
+    with closing(Proxy(kafka.bootstrap_servers)) as proxy:
+        arguments = proxy.servers, source.name, f"{TIMEOUT_SECONDS}s"
+        with closing(Job("tests.soak.copy_job", *arguments, directory=directory)) as job:
+            faults = Faults(source, proxy, job, rng)
+            with closing(Load(source, 100, width=10)):
+                faults.await_batches()
+                for number, (kind, *details) in enumerate(kinds, 1):
+                    print(f"exactly-once fault {number} of {len(kinds)}: {kind}", *details, flush=True)
+                    getattr(faults, kind)(*details)
+                    faults.await_batches()
+            expected = Counter(message.value() for message in consumed(source))
+
+            def counts(name):
+                found = Counter(message.value() for message in consumed(targets[name]))
+                return (expected - found).total(), (found - expected).total()
+
+            with suppress(AssertionError):  # The counts below say more.
+                wait_for(lambda: not any(counts(name)[0] for name in QUERIES), PATIENCE)
+            results = {name: counts(name) for name in QUERIES}
+    print(f"{dict(Counter(kind for kind, *_ in kinds))}: {expected.total()} records; lost and doubled: {results}")
+    assert expected
+    assert (results["plain"], results["stateful"]) == ((0, 0), (0, 0))
