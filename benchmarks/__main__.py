@@ -13,7 +13,7 @@ from . import chart, hand_over, memory, planning, speed, writing
 from .data import fill
 from .workloads import WORKLOADS
 
-PARTS = [*WORKLOADS, *writing.WRITINGS, "memory", "hand-over", "planning"]
+PARTS = [*WORKLOADS, *writing.WRITINGS, "memory", "write-memory", "hand-over", "planning"]
 RESULTS = Path("build/speeds.json")  # The latest of each workload, so that a chart can span several runs.
 # Without the optimising compiler a broker encrypts so slowly that the TLS workload would measure it, not the readers.
 BROKER_JVM = "-XX:TieredStopAtLevel=4"
@@ -65,6 +65,10 @@ def main() -> None:
             in_new_process(writing.measure, kafka.bootstrap_servers, writings, arguments.rounds, conf)
         if "memory" in parts:
             in_new_process(memory.measure, kafka.bootstrap_servers)
+        if "write-memory" in parts:
+            for partitions in {partitions for _, partitions in memory.WRITES.values()}:
+                kafka.create_topic(f"memory-{partitions}", partitions)
+            in_new_process(memory.measure_writing, kafka.bootstrap_servers)
         if "hand-over" in parts:
             hand_over.measure(kafka)
         if "planning" in parts:

@@ -2,7 +2,7 @@
 
 import re
 import threading
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import psutil
@@ -27,6 +27,13 @@ CASES = {
     "Ten times as many arrays": (Data(30_000, partitions=1, format="null-avro", per_record_batch=1000), "1"),
 }
 
+# With the numbers of records and of partitions.
+WRITES = {
+    "500,000 records in one task": (500_000, 8),
+    "Ten times as many": (5_000_000, 8),
+    "To 500 partitions": (3_000_000, 500),
+}
+
 
 def measure(servers: str) -> None:
     print("Peak RSS of a Python worker, with the default prefetchBytes")
@@ -35,16 +42,32 @@ def measure(servers: str) -> None:
         for title, (data, expression) in CASES.items():
             options = {"kafka.bootstrap.servers": servers, "subscribe": data.topic, "maxPartitions": 1}
             options |= values.UNFOLDING[data.format][1] if data.format else {}
-            peaks, done = [], threading.Event()
-            watcher = threading.Thread(target=_watch, args=(peaks, done))
-            watcher.start()
-            try:
+            with _peak(title):
                 records = spark.read.format("zkafka").options(**options).load()
                 records.selectExpr(expression).write.save(format="noop", mode="append")
-            finally:
-                done.set()
-                watcher.join()
-            print(f"  {title:<32}{max(peaks) / 1000:>6.0f} MB", flush=True)
+
+
+def measure_writing(servers: str) -> None:
+    print("Peak RSS of a Python worker that writes, with the default kafka.buffer.memory")
+    with start_spark(conf={"spark.python.worker.reuse": "false"}) as spark:
+        for title, (count, partitions) in WRITES.items():
+            rows = spark.range(0, count, 1, 1).selectExpr("string(id) key", "lpad(id, 100) value")
+            options = {"kafka.bootstrap.servers": servers, "topic": f"memory-{partitions}"}
+            with _peak(title):
+                rows.write.save(format="zkafka", mode="append", **options)
+
+
+@contextmanager
+def _peak(title: str):
+    peaks, done = [], threading.Event()
+    watcher = threading.Thread(target=_watch, args=(peaks, done))
+    watcher.start()
+    try:
+        yield
+    finally:
+        done.set()
+        watcher.join()
+    print(f"  {title:<32}{max(peaks) / 1000:>6.0f} MB", flush=True)
 
 
 def _watch(peaks: list[int], done: threading.Event) -> None:

@@ -7,9 +7,10 @@ import socket
 import ssl
 import time
 from collections import deque
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import contextmanager
 from functools import partial
+from itertools import groupby
 from typing import Any, NamedTuple
 
 from kafka.errors import IncompatibleBrokerVersion
@@ -30,7 +31,10 @@ from .dial import dial, keep_alive
 _MAX_GREETING_BYTES = 1 << 20
 # A SASL session is renewed once this share of it has passed, before the broker would close the connection.
 _RENEW_AFTER = 0.8
+_WORTH_A_SEND = 32 << 10  # A smaller part costs less to copy than to send alone.
 _TLS_RECORD_STARTS = (b"\x15\x03", b"\x16\x03")
+
+_Selector = getattr(selectors, "PollSelector", selectors.SelectSelector)  # These take no setting up, as epoll does.
 
 Meanwhile = Callable[[], None] | None
 
@@ -56,6 +60,17 @@ class ReplyBuffer:
         if size > len(self._view):
             self._view = memoryview(bytearray(size + size // 8))
         return self._view[:size]
+
+
+def _framed(request: Any, body: Sequence[bytes]) -> Iterator[bytes]:
+    if not body:
+        yield request.encode(header=True, framed=True)
+        return
+    parts = [request.encode_header(flexible=request.flexible_version_q(request.API_VERSION)), *body]
+    parts.insert(0, sum(map(len, parts)).to_bytes(4))
+    for large, run in groupby(parts, lambda part: len(part) >= _WORTH_A_SEND):
+        group = list(run)
+        yield from group if large else [b"".join(group)]
 
 
 class Connection:
@@ -124,7 +139,7 @@ class Connection:
         """Those on which a reply has begun to arrive, or that have failed. It waits up to that long for one."""
         if decrypted := [c for c in connections if isinstance(c._socket, ssl.SSLSocket) and c._socket.pending()]:
             return decrypted
-        with selectors.DefaultSelector() as selector:
+        with _Selector() as selector:
             for connection in connections:
                 selector.register(connection._socket, selectors.EVENT_READ, connection)
             return [key.data for key, _ in selector.select(seconds)]
@@ -138,7 +153,8 @@ class Connection:
         self.send(request, deadline)
         return self.receive(deadline, meanwhile)
 
-    def send(self, request: Any, deadline: Deadline) -> None:
+    def send(self, request: Any, deadline: Deadline, body: Sequence[bytes] = ()) -> None:
+        """A `body` stands in for the request's own fields, and is sent without a copy."""
         deadline.sit_out(max(0.0, self.throttled_until - time.monotonic()))
         self.transfer = Transfer()
         with self._closing_on_failure():
@@ -150,9 +166,10 @@ class Connection:
             kind = ResponseClassRegistry.get_response_class(request.header)
             self._awaited.append((self._correlation, kind, request.API_VERSION))
             self._socket.settimeout(max(deadline.within(self._settings.request_timeout).remaining(), 0.001))
-            rest = memoryview(request.encode(header=True, framed=True))
-            while rest:  # Unlike that of sendall, this timeout is for a silence.
-                rest = rest[self._socket.send(rest) :]
+            for part in _framed(request, body):
+                rest = memoryview(part)
+                while rest:  # Unlike that of sendall, this timeout is for a silence.
+                    rest = rest[self._socket.send(rest) :]
 
     def receive(self, deadline: Deadline, meanwhile: Meanwhile = None) -> Any:
         with self._closing_on_failure():

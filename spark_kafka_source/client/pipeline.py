@@ -2,7 +2,7 @@
 
 import time
 from collections import deque
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Generic, TypeVar
 
@@ -49,12 +49,12 @@ class Pipelines(Generic[Note]):
             connection.if_closed = ""  # The cluster has been described, so the security settings are right.
             self._lines[address] = _Line(connection, time.monotonic())
 
-    def send(self, address: Address, request: Any, note: Note) -> None:
+    def send(self, address: Address, request: Any, body: Sequence[bytes], note: Note) -> None:
         """After `open`."""
         line = self._lines[address]
         line.notes.append(note)
         try:
-            line.connection.send(request, Deadline(self._patience))
+            line.connection.send(request, Deadline(self._patience), body)
         except Transient as failure:
             self._fail(address, failure)
         if len(line.notes) == 1:

@@ -21,6 +21,7 @@ class SinkSettings:
     formats: EncodingSettings | None  # None if key and value are written as they are.
     topic: str | None
     include_timestamp: bool
+    batch_id: int | None  # For a write in `foreachBatch` that Spark does not tell.
     given: frozenset[str]  # The names of the options that were set, in lower case.
     log_level: str
     tune_workers: bool
@@ -40,6 +41,7 @@ def parse(options: Mapping[str, str], columns: Collection[str]) -> SinkSettings:
         formats=encoding_settings(raw, columns),
         topic=raw["topic"],
         include_timestamp=raw["includeTimestamp"],
+        batch_id=raw["batchId"],
         given=given,
         log_level=raw["logLevel"],
         tune_workers=raw["tuneWorkers"],

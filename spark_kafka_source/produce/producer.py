@@ -54,6 +54,7 @@ class Producer:
         self._sender: Sender | None = None
         self._half = settings.buffer_bytes // 2
         self._max_bytes = min(settings.max_request_bytes, settings.buffer_bytes)
+        self._load = min(settings.max_request_bytes, self._half // 4) - settings.batch_bytes
         self._packer = Packer(self._half, self._max_bytes, settings.hash_keys)
         self._targets: dict[str, Target] = {}
         self._seal_at = math.inf
@@ -74,7 +75,9 @@ class Producer:
                 raise self._no_such_partition(*records.place_of(error.args[0])) from None
             except Oversized as error:
                 raise self._oversized(records.place_of(error.args[0])[0], error.args[1]) from None
-            self._pass_on(self._sender)
+            # A request costs as much as a thousand records do, so it waits until it is nearly full.
+            if row == records.rows.count or sum(len(each.body) for each in self._packer.sealed) >= self._load:
+                self._pass_on(self._sender)
         if time.monotonic() >= self._seal_at:
             self._seal_at = math.inf
             self._packer.seal_all()

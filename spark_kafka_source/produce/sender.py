@@ -12,10 +12,11 @@ from ..client.cluster import Cluster
 from ..client.pipeline import Pipelines
 from ..errors import ClusterError
 from ..logger import log
-from ..model import TopicPartition, by_topic
+from ..model import TopicPartition
 from ..options.writing import ProducerSettings
 from ..records.encoder import RecordBatch
 from ..retry import Deadline, Transient
+from . import request
 from .answers import judge
 from .identity import Identity
 from .lane import Entry, InDoubt, Lane, Numbering, Outcome
@@ -24,7 +25,6 @@ _Load = dict[TopicPartition, Entry[RecordBatch]]  # One request's.
 
 _LOOK_SECONDS = 0.01  # How soon the end of a backoff or of a throttle is noticed.
 _BROKERS_SHARE = 0.9  # Of the request timeout. A broker's own word on a timeout says more than a silence.
-_BY_NAME = 11  # The last version of Produce that names topics, and leaves transactions to their own requests.
 
 
 @dataclass
@@ -125,7 +125,8 @@ class Sender:
             for tp, entry in load.items():
                 self._busy[tp] = self._busy.pop(tp)
                 self._busy[tp].sent(entry, node)
-            self._pipelines.send(address, self._request(load), load)
+            kind = ProduceRequest(min_version=request.FIRST_VERSION, max_version=request.LAST_VERSION)
+            self._pipelines.send(address, kind, self._body(load), load)
 
     def _load(self, node: int, partitions: list[TopicPartition]) -> _Load:
         load: _Load = {}
@@ -138,22 +139,11 @@ class Sender:
                 load[tp] = entry
         return load
 
-    def _request(self, load: _Load) -> Any:
-        topic = ProduceRequest.TopicProduceData
-
-        def part(number: int, entry: Entry[RecordBatch]) -> Any:
-            records = entry.batch.encode(self._identity.stamp(entry.numbering))
-            return topic.PartitionProduceData(index=number, records=records)
-
-        return ProduceRequest(
-            transactional_id=self._identity.transactional_id,
-            acks=-1 if self._settings.all_replicas else 1,
-            timeout_ms=min(int(1000 * _BROKERS_SHARE * self._cluster.settings.request_timeout), 2**31 - 1),
-            topic_data=[
-                topic(name=name, partition_data=[part(*each) for each in entries.items()])
-                for name, entries in by_topic(load).items()
-            ],
-            max_version=_BY_NAME,
+    def _body(self, load: _Load) -> list[bytes]:
+        batches = {tp: entry.batch.encode(self._identity.stamp(entry.numbering)) for tp, entry in load.items()}
+        timeout_ms = min(int(1000 * _BROKERS_SHARE * self._cluster.settings.request_timeout), 2**31 - 1)
+        return request.body(
+            self._identity.transactional_id, -1 if self._settings.all_replicas else 1, timeout_ms, batches
         )
 
     def _settle(self, load: _Load, reply: Any) -> None:

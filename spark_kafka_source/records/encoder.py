@@ -41,15 +41,16 @@ class RecordBatch:
             self._codec, self._body = Compression.NONE, packed.body
         self.size = self.plain_size - len(packed.body) + len(self._body)
 
-    def encode(self, stamp: Stamp) -> bytes:
+    def encode(self, stamp: Stamp) -> tuple[bytes, bytes]:
+        """Its header and its body, apart, which saves a copy."""
         attributes = self._codec.number | _TRANSACTIONAL * stamp.transactional
         covered = _UNDER_CRC.pack(attributes, self.records - 1, *self._times, *stamp[:3], self.records)
         crc = google_crc32c.extend(google_crc32c.value(covered), self._body)
-        return b"".join((_BEFORE_CRC.pack(0, self.size - _COUNTED_FROM, -1, 2, crc), covered, self._body))
+        return _BEFORE_CRC.pack(0, self.size - _COUNTED_FROM, -1, 2, crc) + covered, self._body
 
     def halves(self) -> list["RecordBatch"]:
         """The same records, in two batches."""
-        chunk = frame(self.tp, self.encode(Stamp()), 0, self.records)
+        chunk = frame(self.tp, b"".join(self.encode(Stamp())), 0, self.records)
         rows = pa.concat_batches(list(decode([chunk], _EVERYTHING)))
         return [self._repacked(half) for half in (rows[: self.records // 2], rows[self.records // 2 :])]
 

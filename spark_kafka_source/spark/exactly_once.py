@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 from pyspark import TaskContext
 from pyspark.sql.datasource import WriterCommitMessage
 
-from ..errors import ZKafkaError
+from ..errors import OptionError, ZKafkaError
 from ..logger import log
 from ..options.sink import SinkSettings
 from ..produce.rows import Records
@@ -21,6 +22,9 @@ from . import pairing
 from .pairing import spark_setting
 
 _ABANDON_SECONDS = 10  # It must not keep the user from the error for long.
+# A stream sets this in its session.
+_OF_A_STREAM = "spark.sql.streaming.internal.stateStore.partitions"
+_UNNAMED_QUERY = "unnamed"
 
 
 @dataclass
@@ -35,7 +39,7 @@ def plan(settings: SinkSettings) -> Plan:
 
 
 def write(settings: SinkSettings, planned: Plan, pieces: Iterable[Records]) -> Message:
-    context, origin = TaskContext.get(), _origin()
+    context, origin = TaskContext.get(), _origin(settings.batch_id)
     assert context
     pairing.sink_is_exactly_once()
     task, transaction = context.partitionId(), None
@@ -63,6 +67,17 @@ def abort(settings: SinkSettings, planned: Plan | None, messages: Sequence[Write
             log.warning("Transactions may stay open until the next start, or their timeout. %s", error)
 
 
-def _origin() -> Origin:
+def _origin(given_batch: int | None) -> Origin:
     query, batch = spark_setting(pairing.QUERY_ID), spark_setting("streaming.sql.batchId")
-    return Origin(query, spark_setting("spark.jobGroup.id"), int(batch)) if query and batch else Origin()
+    if query and batch:
+        return Origin(query, spark_setting("spark.jobGroup.id"), int(batch))
+    if given_batch is None and not spark_setting(_OF_A_STREAM):
+        return Origin()
+    # Each run of a query has a session of its own.
+    session = re.search("spark-session-([0-9a-f-]{36})", spark_setting("spark.job.tags") or "")
+    if given_batch is None or not session:
+        raise OptionError(
+            "Spark does not tell this write which micro-batch it belongs to, as under Spark Connect, so a replay would "
+            'be written twice. In foreachBatch, write the function\'s own DataFrame with .option("batchId", batch_id).'
+        )
+    return Origin(_UNNAMED_QUERY, session[1], given_batch)

@@ -73,7 +73,18 @@ spark.sql("SELECT 'batch' value").write.format("zkafka").options(**writing).mode
 rows = spark.readStream.format("zkafka").options(**reading, startingOffsets="earliest").load().select("value")
 direct = rows.writeStream.format("zkafka").options(**writing, **{"kafka.transactional.id": writing["topic"]})
 exact = writing | {"kafka.transactional.id": writing["topic"] + "-each"}
-each = rows.writeStream.foreachBatch(lambda b, n: b.write.format("zkafka").options(**exact).mode("append").save())
+
+def write(batch, number):
+    writer = batch.write.format("zkafka").options(**exact).mode("append")
+    for words, options in ("batchId", {}), (None, {"batchId": number}), ("a second write", {}):
+        try:
+            writer.options(**options).save()
+        except Exception as error:
+            assert words and words in str(error), error
+        else:
+            assert not words
+
+each = rows.writeStream.foreachBatch(write)
 for name, writer in ("direct", direct), ("each", each):
     for _ in range(2):
         writer.trigger(availableNow=True).start(checkpointLocation=f"{checkpoint}/{name}").awaitTermination()

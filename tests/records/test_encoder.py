@@ -43,7 +43,7 @@ def packed(columns, partitions=3, batch_bytes=1 << 20, room=1 << 30):
 
 
 def read_back(batch):
-    stored = MemoryRecords(batch.encode(Stamp(7, 1, 40))).next_batch()
+    stored = MemoryRecords(b"".join(batch.encode(Stamp(7, 1, 40)))).next_batch()
     assert stored.validate_crc()
     assert (stored.producer_id, stored.producer_epoch, stored.base_sequence) == (7, 1, 40)
     records = list(stored)
@@ -60,7 +60,7 @@ def test_rows_come_back_in_order_from_the_partition_that_java_picks(rows, codec,
     found, expected = {0: [], 1: [], 2: []}, {0: [], 1: [], 2: []}
     for each in packed(dict(zip(table.schema.names, table.columns, strict=True)), batch_bytes=batch_bytes, room=20_000):
         batch = RecordBatch(each, codec, None)
-        assert batch.size == len(batch.encode(Stamp())) <= batch.plain_size
+        assert batch.size == sum(map(len, batch.encode(Stamp()))) <= batch.plain_size
         assert batch.plain_size <= batch_bytes or batch.records == 1
         found[each.partition] += read_back(batch)
         if batch.records > 1:
