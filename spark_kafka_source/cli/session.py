@@ -7,6 +7,7 @@ from typing import TypeVar
 from ..client.cluster import Cluster, ids_of, partitions_of
 from ..client.offsets import list_offsets
 from ..errors import OptionError
+from ..formats.binding import check_schema
 from ..model import EARLIEST, LATEST, Isolation, listing
 from ..options import sink
 from ..options.source import SourceSettings, parse
@@ -35,7 +36,10 @@ def _options(arguments: Namespace) -> dict[str, str]:
 
 
 def sink_settings_from(arguments: Namespace) -> sink.SinkSettings:
-    return sink.parse(_options(arguments), ("key", "value"))
+    settings = sink.parse(_options(arguments), ("key", "value"))
+    for column in settings.formats.columns if settings.formats else ():
+        check_schema(column)
+    return settings
 
 
 def settings_from(arguments: Namespace) -> SourceSettings:

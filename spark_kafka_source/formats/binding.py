@@ -8,7 +8,7 @@ import pyarrow as pa
 
 from ..errors import OptionError
 from .base import Encoder
-from .malformed import BadSchema
+from .malformed import BadSchema, Misfit
 from .registry.confluent import Registry
 from .registry.requests import Refused
 from .settings import EncodingSettings, Schemas, TypedColumn, context_of
@@ -82,6 +82,22 @@ def bind(
         raise OptionError(
             f"Cannot register the schema of the column {name} under the subject {subject}: {reason}. To write with the "
             f"schema that the subject has, set {name}SchemaVersion to latest."
+        ) from None
+
+
+def check_schema(column: TypedColumn) -> None:
+    """As far as that can be done without a column's type."""
+    form = format_named(column.format)
+    try:
+        if column.schemas:
+            form.for_writers(column.schemas)
+        if column.schemas and form.needs_writer:
+            form.encoder(column, pa.struct([]), None)
+    except Misfit:
+        pass
+    except BadSchema as reason:
+        raise OptionError(
+            f"Cannot use {column.name}Schema for {column.name}Format={column.format}: {reason}."
         ) from None
 
 

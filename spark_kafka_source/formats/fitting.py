@@ -1,4 +1,4 @@
-"""What the formats share in fitting a column to a writer schema. Each misfit is a BadSchema."""
+"""What the formats share in fitting a column to a writer schema."""
 
 from collections import Counter
 from collections.abc import Callable, Sequence
@@ -8,7 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from . import types
-from .malformed import BadSchema, Malformed
+from .malformed import Malformed, Misfit
 
 Convert = Callable[[pa.Array], pa.Array]
 
@@ -21,8 +21,8 @@ def inside(path: str, name: str) -> str:
     return f"{path}.{name}" if path else name
 
 
-def misfit(kind: pa.DataType, wanted: str, path: str) -> BadSchema:
-    return BadSchema(f"{subject(path)} is {types.name_of(kind)}, and the schema has {wanted}")
+def misfit(kind: pa.DataType, wanted: str, path: str) -> Misfit:
+    return Misfit(f"{subject(path)} is {types.name_of(kind)}, and the schema has {wanted}")
 
 
 def is_struct(kind: pa.DataType) -> bool:
@@ -72,6 +72,6 @@ def field_indexes(kind: pa.DataType, names: Sequence[str], path: str) -> list[in
     for index, field in enumerate(kind):
         place = places.get(field.name, places.get(field.name.lower()) if folded[field.name.lower()] == 1 else None)
         if place is None or indexes[place] >= 0:
-            raise BadSchema(f"{subject(inside(path, field.name))} is not in the schema")
+            raise Misfit(f"{subject(inside(path, field.name))} is not in the schema")
         indexes[place] = index
     return indexes

@@ -7,3 +7,7 @@ class Malformed(Exception):
 
 class BadSchema(Exception):
     """A schema cannot be used. Its text is a clause."""
+
+
+class Misfit(BadSchema):
+    """The schema is valid, but a sink's column does not fit it."""

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from ..errors import OptionError
 from ..formats.settings import EncodingSettings
+from ..logger import log
 from .connection import ConnectionSettings, connection_settings
 from .formats import encoding_settings
 from .names import sort_names
@@ -35,6 +36,10 @@ def parse(options: Mapping[str, str], columns: Collection[str]) -> SinkSettings:
             "INSERT INTO name WITH (...), since Spark does not pass a table's options to a Python sink."
         )
     raw, given = sort_names({name: text for name, text in options.items() if name.lower() not in _SPARKS_OWN}, SINK)
+    if "batchId" in raw and "kafka.transactional.id" not in raw:
+        raise OptionError("batchId alone does not make a write exactly once. Set kafka.transactional.id too.")
+    if "keyFormat" in raw and "key" not in columns:
+        log.warning("Ignoring keyFormat, since there is no column key.")
     return SinkSettings(
         connection=connection_settings(raw),
         producer=producer_settings(raw),

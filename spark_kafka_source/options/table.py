@@ -213,6 +213,7 @@ HARMLESS = {
     "kafka.reconnect.backoff.ms",
     "kafka.reconnect.backoff.max.ms",
     "kafka.acceptable.recovery.lag",
+    "kafka.compression.lz4.level",
     "kafka.key.format",
     "kafka.value.format",
     "kafka.security.inter.broker.protocol",

@@ -50,6 +50,7 @@ class Sender:
         self._stale: set[TopicPartition] = set()
         self._new: list[TopicPartition] = []
         self._size = 0
+        self._worked_at = 0.0
         self.too_large: dict[str, int] = {}  # For each topic, the smallest batch that it refused, before compression.
 
     def add(self, batch: RecordBatch) -> None:
@@ -68,6 +69,8 @@ class Sender:
         if self._new:
             self._identity.admit(self._new)
             self._new = []
+        for trouble in self._troubles.values():  # Nothing was tried while the task waited for Spark's rows.
+            trouble.since += time.monotonic() - self._worked_at
         wait = 0.0
         while True:
             for load, reply in self._pipelines.outcomes(wait):
@@ -75,6 +78,7 @@ class Sender:
             self._refresh()
             self._send()
             if self._size <= most:
+                self._worked_at = time.monotonic()
                 return
             wait = _LOOK_SECONDS
 

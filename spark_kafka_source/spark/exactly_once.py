@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from functools import reduce
 
 from pyspark import TaskContext
 from pyspark.sql.datasource import WriterCommitMessage
@@ -16,15 +16,14 @@ from ..produce.rows import Records
 from ..transactions import broker, protocol
 from ..transactions.names import Names
 from ..transactions.protocol import Plan, Report
-from ..transactions.state import Origin
-from ..transactions.task import write_open
+from ..transactions.state import NOTHING, UNNAMED, Origin, Tally
+from ..transactions.task import tally_of, write_open
 from . import pairing
 from .pairing import spark_setting
 
 _ABANDON_SECONDS = 10  # It must not keep the user from the error for long.
 # A stream sets this in its session.
 _OF_A_STREAM = "spark.sql.streaming.internal.stateStore.partitions"
-_UNNAMED_QUERY = "unnamed"
 
 
 @dataclass
@@ -45,10 +44,10 @@ def write(settings: SinkSettings, planned: Plan, pieces: Iterable[Records]) -> M
     task, transaction = context.partitionId(), None
     if protocol.must_write(planned, origin, task):
         transaction = write_open(settings.connection, settings.producer, task, context.attemptNumber(), pieces)
-    else:
-        for _ in pieces:  # State is updated only by a task that runs to its end.
-            pass
-    return Message(Report(planned, origin, transaction))
+        tally = transaction.tally if transaction else NOTHING
+    else:  # It must run to its end anyway, or a stateful query's state would not be updated.
+        tally = reduce(Tally.plus, map(tally_of, pieces), NOTHING)
+    return Message(Report(planned, origin, tally, transaction))
 
 
 def commit(settings: SinkSettings, messages: Sequence[WriterCommitMessage | None]) -> None:
@@ -69,15 +68,14 @@ def abort(settings: SinkSettings, planned: Plan | None, messages: Sequence[Write
 
 def _origin(given_batch: int | None) -> Origin:
     query, batch = spark_setting(pairing.QUERY_ID), spark_setting("streaming.sql.batchId")
-    if query and batch:
-        return Origin(query, spark_setting("spark.jobGroup.id"), int(batch))
-    if given_batch is None and not spark_setting(_OF_A_STREAM):
+    if not (query and batch) and given_batch is None and not spark_setting(_OF_A_STREAM):
         return Origin()
-    # Each run of a query has a session of its own.
-    session = re.search("spark-session-([0-9a-f-]{36})", spark_setting("spark.job.tags") or "")
-    if given_batch is None or not session:
+    run = pairing.run_id()
+    if query and batch and run:
+        return Origin(query, run, int(batch))
+    if given_batch is None or not run:
         raise OptionError(
             "Spark does not tell this write which micro-batch it belongs to, as under Spark Connect, so a replay would "
             'be written twice. In foreachBatch, write the function\'s own DataFrame with .option("batchId", batch_id).'
         )
-    return Origin(_UNNAMED_QUERY, session[1], given_batch)
+    return Origin(UNNAMED, run, given_batch)

@@ -3,6 +3,7 @@
 Spark lets them share nothing. So the sink's tasks leave a mark on their host, for which the source's tasks look.
 """
 
+import re
 from contextlib import suppress
 from functools import cache
 
@@ -27,6 +28,12 @@ def spark_setting(name: str) -> str | None:
     """Only a task can see them, and only those that were set."""
     context = TaskContext.get()
     return context.getLocalProperty(name) if context else None
+
+
+def run_id() -> str | None:
+    """Where Spark does not tell it, the session stands in, since each run has one of its own."""
+    session = re.search("spark-session-([0-9a-f-]{36})", spark_setting("spark.job.tags") or "")
+    return spark_setting("sql.streaming.runId") or (session[1] if session else None)
 
 
 def sink_is_exactly_once() -> None:
@@ -61,7 +68,7 @@ def check_source(reading: ReadSettings) -> None:
 
 def _run() -> tuple[str, str] | None:
     query = spark_setting(QUERY_ID)
-    return (query, spark_setting("spark.jobGroup.id") or "") if query else None
+    return (query, run_id() or "") if query else None
 
 
 @cache

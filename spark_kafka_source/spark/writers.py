@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Mapping
+import sys
+from collections.abc import Iterable, Iterator
 from typing import TYPE_CHECKING
 
 from pyspark.sql.datasource import DataSourceArrowWriter, DataSourceStreamArrowWriter, WriterCommitMessage
@@ -21,6 +22,7 @@ if TYPE_CHECKING:
     from ..transactions.protocol import Plan
 
 _PIECE_BYTES = 4 << 20  # Of Spark's Arrow batches, this much is encoded at once.
+_FIRST_ROWS = 64
 
 
 class _Writer(Shipped):
@@ -80,15 +82,23 @@ class _Writer(Shipped):
     def _records(self, batches: Iterable[pa.RecordBatch]) -> Iterator[Records]:
         from ..produce.rows import Records, split_by_topic
 
+        # Encoding can make rows many times larger, so each piece goes by what the last one came to.
+        most = _FIRST_ROWS if self._encoder else sys.maxsize
         for batch in batches:
-            step = max(1, len(batch) * _PIECE_BYTES // max(batch.nbytes, 1))
-            for start in range(0, len(batch), step):
-                columns = {name: batch.column(place)[start : start + step] for name, place in self._places.items()}
-                parts: Iterable[tuple[str | None, Mapping[str, pa.Array]]] = [(self._settings.topic, columns)]
-                if self._encoder and self._encoder.by_topic:
-                    parts = split_by_topic(columns)
+            start, fitting = 0, len(batch) * _PIECE_BYTES // max(batch.nbytes, 1)
+            while start < len(batch):
+                piece, size = batch[start : start + max(1, min(fitting, most))], 1
+                start += len(piece)
+                columns = {name: piece.column(place) for name, place in self._places.items()}
+                if not self._encoder:
+                    yield Records(columns, self._settings.topic)
+                    continue
+                parts = split_by_topic(columns) if self._encoder.by_topic else [(self._settings.topic, columns)]
                 for topic, part in parts:
-                    yield Records(self._encoder.encode(part, topic) if self._encoder else part, topic)
+                    encoded = self._encoder.encode(part, topic)
+                    size += sum(column.nbytes for column in encoded.values())
+                    yield Records(encoded, topic)
+                most = len(piece) * _PIECE_BYTES // size
 
 
 class BatchWriter(_Writer, DataSourceArrowWriter):

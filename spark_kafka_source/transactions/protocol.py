@@ -13,19 +13,21 @@ and records the outcome. Any process may die at any step, or freeze and wake bes
    show that. If neither does, the sink stops.
 6. An outcome states facts, so it needs no lease.
 7. A decided batch that comes again is written only where it was lost. If nothing of it is visible, it is written anew.
-   Otherwise the lost tasks must bring the same rows as before.
+   Otherwise the lost tasks must bring the same rows as before, and the whole batch as many.
 8. Nothing else is written while part of a batch is visible and part is lost.
 9. One run decides a batch once, and a sink serves one query at a time, whose batches never go back.
 """
 
 from collections.abc import Mapping, Sequence
+from functools import reduce
 from typing import NamedTuple
 
 from ..errors import CheckpointError, ClusterError, DataLossError, OptionError
+from ..logger import log
 from ..model import listing
 from .names import Names
 from .requests import Commit, Decide, Describe, Fate, Inspect, ListOpen, ReadState, Record, Stage, Steps, TakeOver
-from .state import Decision, Lease, Origin, Outcome, Tally, Transaction
+from .state import NOTHING, UNNAMED, Decision, Lease, Origin, Outcome, Tally, Transaction
 
 _MOST_SPENT = 0.9  # Of a transaction's timeout. The rest is for deciding and committing.
 _MOST_FORMER = 100
@@ -39,7 +41,8 @@ class Plan(NamedTuple):
     names: Names
     lease: Lease
     last: Origin | None  # Of the last decision.
-    visible_rows: int  # Of its batch.
+    tally: Tally  # Of its batch.
+    visible_rows: int
     missing: Mapping[int, Tally]  # By task. Empty if nothing is visible, since then nothing is owed.
     former: tuple[str, ...]
 
@@ -49,6 +52,7 @@ class Report(NamedTuple):
 
     plan: Plan
     origin: Origin
+    tally: Tally  # Of its rows, written or not.
     transaction: Transaction | None  # None if it wrote nothing.
 
 
@@ -63,10 +67,10 @@ def recover(names: Names) -> Steps[Plan]:
     else:
         yield from _abort_the_rest(names, lease)
     if decision is None:
-        return Plan(names, lease, None, 0, {}, ())
+        return Plan(names, lease, None, NOTHING, 0, {}, ())
     lost = {each.task: each.tally for each in decision.transactions if each.task in outcome.lost}
     visible = decision.earlier_rows + sum(each.tally.rows for each in decision.transactions if each.task not in lost)
-    return Plan(names, lease, decision.origin, visible, lost if visible else {}, decision.former)
+    return Plan(names, lease, decision.origin, decision.tally, visible, lost if visible else {}, decision.former)
 
 
 def must_write(plan: Plan, origin: Origin, task: int) -> bool:
@@ -76,15 +80,20 @@ def must_write(plan: Plan, origin: Origin, task: int) -> bool:
 
 def commit(reports: Sequence[Report]) -> Steps[None]:
     """With one report for each task. If it fails, `abandon` follows."""
-    plan, origin, _ = reports[0]
+    plan, origin = reports[0].plan, reports[0].origin
+    tally = reduce(Tally.plus, (report.tally for report in reports))
     transactions = [report.transaction for report in reports if report.transaction]
     replay = _is_replay(plan, origin)
     if replay and {each.task: each.tally for each in transactions} != plan.missing:
         raise _incomplete(plan, "The replay gave those tasks other rows, as a query that is not deterministic does")
+    if replay:
+        _check_same_batch(plan, origin, tally)
     statuses = yield Describe([each.id for each in transactions])
     for each in transactions:
         status = statuses.get(each.id)
         if not status or (status.lease, status.stage) != (each.lease, Stage.OPEN) or status.spent > _MOST_SPENT:
+            if not (yield from _holds(plan.names, plan.lease)):
+                raise _replaced(plan, origin)
             raise ClusterError(
                 f"The transaction {each.id} was aborted or is about to time out, so nothing of {named(origin)} is "
                 "committed. Start the query again. If batches take that long, limit their size or raise "
@@ -95,14 +104,12 @@ def commit(reports: Sequence[Report]) -> Steps[None]:
         plan.lease,
         origin,
         tuple(each._replace(started=statuses[each.id].started) for each in transactions),
+        plan.tally if replay else tally,
         plan.visible_rows if replay else 0,
         (*plan.former, *displaced)[-_MOST_FORMER:],
     )
     if not (yield Decide(decision)):
-        raise CheckpointError(
-            f"Another writer has taken over kafka.transactional.id '{plan.names.sink}' during {named(origin)}. "
-            "If that is this query's successor, it finishes the batch. Otherwise give each writer an id of its own."
-        )
+        raise _replaced(plan, origin)
     outcome = yield from _finish(plan.names, plan.lease, decision)
     if outcome.lost:
         raise ClusterError(
@@ -177,6 +184,28 @@ def _is_replay(plan: Plan, origin: Origin) -> bool:
     if plan.missing:
         raise _incomplete(plan, "Only a replay of that batch by the same query could write them")
     return False
+
+
+def _check_same_batch(plan: Plan, origin: Origin, tally: Tally) -> None:
+    """Spark plans a batch anew, under the same number, if its checkpoint was restored from just before it.
+
+    Other values alone prove nothing, since a query may hold a random one. But an unnamed query may be another.
+    """
+    if tally.rows != plan.tally.rows or (tally != plan.tally and origin.query == UNNAMED):
+        raise CheckpointError(
+            f"The sink has written {named(origin)} with {plan.tally.rows} rows, and is now given {tally.rows} that are "
+            "not the same. The checkpoint was moved back, two queries share kafka.transactional.id "
+            f"'{plan.names.sink}', or the query is not deterministic. To write these rows too, {_NEW_ID}."
+        )
+    if tally != plan.tally:
+        log.warning("The replay of %s has other values than were written. It is not written again.", named(origin))
+
+
+def _replaced(plan: Plan, origin: Origin) -> CheckpointError:
+    return CheckpointError(
+        f"Another writer has taken over kafka.transactional.id '{plan.names.sink}' during {named(origin)}. "
+        "If that is this query's successor, it finishes the batch. Otherwise give each writer an id of its own."
+    )
 
 
 def _incomplete(plan: Plan, reason: str) -> DataLossError:

@@ -16,6 +16,9 @@ class Lease(NamedTuple):
     epoch: int
 
 
+UNNAMED = "unnamed"  # Stands for the id of a query whose writes are told only their batch.
+
+
 class Origin(NamedTuple):
     """Whose rows they are. All three are None for a plain batch write."""
 
@@ -27,6 +30,12 @@ class Origin(NamedTuple):
 class Tally(NamedTuple):
     rows: int
     checksum: int  # It does not depend on their order.
+
+    def plus(self, other: "Tally") -> "Tally":
+        return Tally(self.rows + other.rows, (self.checksum + other.checksum) % 2**64)
+
+
+NOTHING = Tally(0, 0)
 
 
 class Place(NamedTuple):
@@ -53,6 +62,7 @@ class Decision(NamedTuple):
     lease: Lease  # The driver's. No two decisions have the same.
     origin: Origin
     transactions: tuple[Transaction, ...]
+    tally: Tally  # Of the whole batch.
     earlier_rows: int  # Those of the batch that earlier decisions have made visible.
     former: tuple[str, ...]  # Queries that have lost this sink to another, the latest last.
 
@@ -99,7 +109,9 @@ def _decision(fields: Any) -> Decision:
         for t in fields["transactions"]
     )
     origin, former = Origin(**fields["origin"]), tuple(fields["former"])
-    return Decision(Lease(**fields["lease"]), origin, transactions, fields["earlier_rows"], former)
+    return Decision(
+        Lease(**fields["lease"]), origin, transactions, Tally(**fields["tally"]), fields["earlier_rows"], former
+    )
 
 
 def _outcome(fields: Any) -> Outcome:

@@ -14,7 +14,7 @@ from ..produce.producer import producing
 from ..produce.rows import Records
 from .coordinators import OPEN, Coordinators
 from .names import Names
-from .state import Lease, Place, Tally, Transaction
+from .state import NOTHING, Lease, Place, Tally, Transaction
 
 _ABORT_SECONDS = 3  # A courtesy to readers. The driver, the next start or the timeout would do it too.
 
@@ -23,13 +23,17 @@ def identity_for(coordinators: Coordinators, name: str, lease: Lease) -> Identit
     return Identity(*lease, transactional_id=name, admit=partial(coordinators.add, name, lease))
 
 
+def tally_of(records: Records) -> Tally:
+    return Tally(records.rows.count, records.checksum())
+
+
 def write_open(
     connection: ConnectionSettings, settings: ProducerSettings, task: int, attempt: int, pieces: Iterable[Records]
 ) -> Transaction | None:
     """None if there were no rows."""
     assert settings.transactions
     names, timeout = Names(settings.transactions.id), settings.transactions.timeout
-    name, lease, identity, rows, checksum = "", None, Identity(), 0, 0
+    name, lease, identity, tally = "", None, Identity(), NOTHING
     with borrowed(connection) as cluster:
         coordinators = Coordinators(cluster, settings.delivery_timeout)
 
@@ -47,7 +51,7 @@ def write_open(
         try:
             with producing(connection, settings, begin) as producer:
                 for records in pieces:
-                    rows, checksum = rows + records.rows.count, (checksum + records.checksum()) % 2**64
+                    tally = tally.plus(tally_of(records))
                     producer.write(records)
         except BaseException:
             if lease:
@@ -57,4 +61,4 @@ def write_open(
     if lease is None:
         return None
     assert identity.first
-    return Transaction(task, name, lease, Tally(rows, checksum), Place(*identity.first))
+    return Transaction(task, name, lease, tally, Place(*identity.first))

@@ -17,7 +17,7 @@ from spark_kafka_source import OptionError, RecordError
 
 from ..support import formats
 from ..support.formats import AVRO_SCHEMA, PROTO_ALONE, avro_record, logical, parser_for
-from ..support.sinks import encoded
+from ..support.sinks import encoded, writer_for
 
 UTC_TIME = pa.timestamp("us", "UTC")
 
@@ -54,7 +54,6 @@ def test_what_the_source_reads_of_protobuf_is_written_back_byte_for_byte():
     rng = random.Random(1)
     orders = [formats.proto_order(rng) for _ in range(300)]
     for number, order in enumerate(orders):
-        order.state = min(order.state, 1)
         order.total.currency = "x" * [0, 125, 126, 16_381, 16_382][number % 5]  # Where a size takes another byte.
     values = [order.SerializeToString() for order in orders] + [None]
     column = parsed("protobuf", PROTO_ALONE, values, valueMessage="Order")
@@ -113,11 +112,22 @@ def test_avro_fields_are_matched_by_name_and_missing_ones_take_their_defaults():
         at=logical("long", "timestamp-millis"),
         price=logical("bytes", "decimal", precision=9, scale=3),
         either=["float", "long"],
+        blob=[{"type": "fixed", "name": "F", "size": 2}, "bytes"],
     )
-    column = struct(either=(2, pa.int8()), price=Decimal("1.5"), at=(-1, UTC_TIME), ID=(7, pa.int32()))
+    column = struct(either=(2, pa.int8()), price=Decimal("1.5"), at=(-1, UTC_TIME), ID=(7, pa.int32()), blob=b"abc")
     at = datetime.fromtimestamp(0, UTC) - timedelta(milliseconds=1)
     expected = {"id": 7, "note": None, "kind": "plain", "at": at, "price": Decimal("1.500"), "either": ("long", 2)}
+    expected["blob"] = b"abc"
     assert encoded("avro", column, schema) == [formats.avro_bytes(schema, expected)]
+
+
+def test_rows_that_grow_when_encoded_are_taken_a_few_at_a_time():
+    flags = pa.StructArray.from_arrays([pa.array([True] * 3000)] * 300, [f"{n:040}" for n in range(300)])
+    batch = pa.record_batch({"value": flags})
+    writer = writer_for({"kafka.bootstrap.servers": "a:1", "topic": "t", "valueFormat": "json"}, batch.schema)
+    counts = [records.rows.count for records in writer._records([batch])]
+    assert sum(counts) == 3000
+    assert max(counts) * 300 * 48 <= 5 << 20
 
 
 def test_proto2_and_negative_durations():
@@ -173,6 +183,7 @@ def test_a_required_json_field_is_written_even_as_null():
         ("json", struct(a=1.5), "a INT", "a is double, and the schema has integer or null"),
         ("json", struct(a=1, b=1), json_schema(a={}), "b is not in the schema"),
         ("json", struct(a=1), json_schema(a={}, b={}), "lacks the field b"),
+        ("json", pa.array([[]], pa.map_(pa.string(), pa.int8())), json_schema(a={}), "takes a struct"),
         ("json", struct(a=1), {"$ref": "#"}, "nested too deeply"),
         ("string", pa.array([1]), None, "it is bigint, and not string"),
     ],
@@ -196,6 +207,7 @@ NOT_TEXT = pa.StructArray.from_arrays([pa.array([b"\xff"]).view(pa.string())], [
         ("protobuf", struct(a=-1), proto("uint64 a = 1;"), "a is out of range"),
         ("protobuf", struct(a=2**32), proto("fixed32 a = 1;"), "a is out of range"),
         ("protobuf", struct(a=[1, None]), proto("repeated int64 a = 1;"), r"a\[\] is null"),
+        ("protobuf", struct(a=(9, pa.int32())), proto("optional E a = 1;", "proto2"), "does not list"),
         ("protobuf", struct(a="B"), proto("E a = 1;"), "does not list"),
         ("protobuf", struct(a=1, b=1), proto("oneof o { int64 a = 1; int64 b = 2; }"), "more than one of a, b"),
         ("protobuf", struct(a=(2**62, UTC_TIME)), proto("google.protobuf.Timestamp a = 1;"), "years 1 to 9999"),

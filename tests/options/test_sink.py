@@ -27,6 +27,7 @@ def test_letter_case_spaces_and_librdkafkas_names_change_nothing():
         ({"kafka.acks": "1", "kafka.enable.idempotence": "true"}, "needs kafka.acks=all"),
         ({"kafka.acks": "2"}, "one of all, -1, 1, 0"),
         ({"topic": "a,b"}, "one topic's name"),
+        ({"batchId": "1"}, "Set kafka.transactional.id too"),
         ({"topics": "a"}, "Did you mean topic"),
         ({"acks": "1"}, "Did you mean kafka.acks"),
         ({"compression": "zstd"}, "Did you mean kafka.compression.type"),

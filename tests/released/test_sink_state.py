@@ -19,7 +19,8 @@ from ..support.sinks import HEADERS
 DECISION = (
     b'{"version":1,"lease":{"producer":7,"epoch":2},"origin":{"query":"q","run":"r","batch":5},"transactions":[{"task":1,'
     b'"id":"s:1.0","lease":{"producer":8,"epoch":3},"tally":{"rows":2,"checksum":9},"first":{"topic":"t","topic_id":null,'
-    b'"partition":4,"offset":6},"started":1000}],"earlier_rows":3,"former":["p"]}'
+    b'"partition":4,"offset":6},"started":1000}],"tally":{"rows":5,"checksum":1},'
+    b'"earlier_rows":3,"former":["p"]}'
 )
 OUTCOME = b'{"version":1,"lease":{"producer":7,"epoch":2},"lost":[1]}'
 CHECKSUM = 11915574401522173921
@@ -28,7 +29,7 @@ CHECKSUM = 11915574401522173921
 def test_the_records_open_whole():
     transaction = Transaction(1, "s:1.0", Lease(8, 3), Tally(2, 9), Place("t", None, 4, 6), 1000)
     assert from_record(b"decision", DECISION, "t") == Decision(
-        Lease(7, 2), Origin("q", "r", 5), (transaction,), 3, ("p",)
+        Lease(7, 2), Origin("q", "r", 5), (transaction,), Tally(5, 1), 3, ("p",)
     )
     assert from_record(b"outcome", OUTCOME, "t") == Outcome(Lease(7, 2), (1,))
 

@@ -146,7 +146,8 @@ def test_foreach_batch_replays_nothing_and_refuses_a_second_write(spark, kafka, 
     target = Topic(kafka)
 
     def twice(rows, _):
-        for _ in range(2):
+        for number in range(2):
+            spark.sparkContext.setJobGroup(f"write {number}", "The user's own groups must not matter.")
             rows.select("value").write.format("zkafka").options(**exactly_once(target)).mode("append").save()
 
     topic.write(3)

@@ -1,5 +1,6 @@
 """An exactly-once sink, called as Spark calls it, and stopped where a test wants."""
 
+import uuid
 from contextlib import closing
 from types import SimpleNamespace
 from unittest import mock
@@ -24,10 +25,10 @@ class Sink:
         self.topic, self.names = topic, Names(name or unique("sink"))
         self.options = sink_options(topic, **{"kafka.transactional.id": self.names.sink} | options)
         self.settings = parse(self.options, ["value"])
-        self.query, self.run = "query", unique("run")
+        self.query, self.run = "query", uuid.uuid4()
 
     def restart(self):
-        self.run = unique("run")
+        self.run = uuid.uuid4()
         return self
 
     def plan(self):
@@ -41,13 +42,15 @@ class Sink:
 
         properties = {
             "sql.streaming.queryId": self.query,
-            "spark.jobGroup.id": self.run,
+            "spark.job.tags": f"spark-session-{self.run}",
             "streaming.sql.batchId": str(batch),
         }
+        if batch is None:
+            del properties["sql.streaming.queryId"], properties["streaming.sql.batchId"]
         context = SimpleNamespace(
             partitionId=lambda: task,
             attemptNumber=lambda: attempt,
-            getLocalProperty=({} if batch is None else properties).get,
+            getLocalProperty=properties.get,
         )
         with mock.patch.object(TaskContext, "get", return_value=context):
             return (writer or self.writer).write(batches())

@@ -242,7 +242,7 @@ class World:
                     return
             transaction = Transaction(task, name, lease, Tally(ROWS, share), Place("t", None, 0, offsets[0]))
         yield
-        reports.setdefault(task, self.protocol.Report(plan, origin, transaction))
+        reports.setdefault(task, self.protocol.Report(plan, origin, Tally(ROWS, share), transaction))
 
 
 FAULTS = [World.kill, World.freeze, World.wake, World.time_out_one, World.outage]

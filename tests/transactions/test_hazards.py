@@ -51,8 +51,9 @@ def test_a_driver_that_freezes_at_any_step_and_wakes_beside_its_successor(sink, 
     assert sink.visible() == rows_of(0, 1, 2)
 
 
-def test_a_replaced_driver_cannot_decide(sink):
-    _, wake = sink.commit_until(sink.prepare(0), r.Decide)
+@pytest.mark.parametrize("step", [r.Describe, r.Decide])
+def test_a_replaced_driver_cannot_decide(sink, step):
+    _, wake = sink.commit_until(sink.prepare(0), step)
     sink.restart().plan()
     with pytest.raises(CheckpointError, match="Another writer has taken over"):
         wake()
@@ -144,6 +145,23 @@ def test_a_second_write_is_refused_in_a_replay_too_and_so_is_a_checkpoint_that_w
     with pytest.raises(CheckpointError, match="moved back"):
         sink.restart().write(0)
     assert sink.visible() == rows_of(1)
+
+
+def test_a_batch_that_was_planned_anew_under_the_same_number_is_no_replay(sink, warnings):
+    sink.write(0)
+    with pytest.raises(CheckpointError, match=r"with 4 rows, and is now given 6 .* moved back"):
+        sink.restart().write(0, tasks=3)
+    sink.restart().write(0, other=True)
+    assert "has other values" in warnings()
+
+
+def test_two_queries_that_are_told_only_their_batch_cannot_share_an_id(topic):
+    sink = Sink(topic, batchId=0)
+    sink.write(None)
+    sink.restart().write(None)
+    with pytest.raises(CheckpointError, match="two queries share"):
+        sink.restart().write(None, other=True)
+    assert sink.visible() == rows_of(0)
 
 
 def test_a_new_checkpoint_starts_anew_and_the_old_query_is_then_refused(sink):
@@ -244,3 +262,4 @@ def test_the_doctor_lists_open_transactions_and_touches_none(sink, capsys):
     assert checks[f"topic {sink.topic.name}"]["ok"]
     sink.writer.commit(messages)
     assert main([*arguments, "-okafka.acks=1"]) == 2
+    assert main([*arguments, "-ovalueFormat=avro", "-ovalueSchema={bad"]) == 2

@@ -86,7 +86,7 @@ def test_ten_thousand_batches_use_a_handful_of_ids(monkeypatch):
 
 
 def planned(last, visible=5, missing=None, former=()):
-    return Plan(NAMES, Lease(0, 0), last, visible, missing or {}, former)
+    return Plan(NAMES, Lease(0, 0), last, Tally(8, 0), visible, missing or {}, former)
 
 
 LAST = Origin("q", "run", 7)

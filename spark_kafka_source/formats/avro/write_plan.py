@@ -4,7 +4,7 @@ import pyarrow as pa
 
 from .. import fitting
 from ..fitting import inside, subject
-from ..malformed import BadSchema
+from ..malformed import BadSchema, Misfit
 from ..write_kernel import Part
 from . import defaults, schema
 from .schema import Node
@@ -73,7 +73,7 @@ def _record(kind: pa.DataType, node: Node, path: str) -> Part:
             child = Part(Kind.RECORD, subject(name))
             child.null = defaults.encode(inner, spec.get("default"))
             if child.null is None:
-                raise BadSchema(f"it lacks the field {name}, for which the schema has no valid default")
+                raise Misfit(f"it lacks the field {name}, for which the schema has no valid default")
         child.index = index
         children.append(child)
     return Part(Kind.RECORD, subject(path), children)
@@ -98,10 +98,12 @@ def _union(kind: pa.DataType, node: Node, path: str) -> Part:
 
 
 def _first_fitting(kind: pa.DataType, union: Node, path: str) -> Part:
-    """A member of the column's own sort comes before one that it can be turned into."""
+    """A member of the column's own sort comes before one that it is turned into, or that takes only some values."""
 
     def is_converted(member: Node) -> bool:
-        return member.kind == "enum" or (pa.types.is_integer(kind) and (member.kind in _FLOATS or bool(member.time)))
+        return member.kind in ("enum", "fixed") or (
+            pa.types.is_integer(kind) and (member.kind in _FLOATS or bool(member.time))
+        )
 
     for member in sorted(union.members, key=is_converted):
         try:

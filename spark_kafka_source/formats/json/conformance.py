@@ -124,6 +124,8 @@ def _parts(kind: pa.DataType, spec: Any, path: str) -> Iterator[tuple[int, pa.Da
         for index, each in enumerate(kind):
             yield index, each.type, spec.get("properties", {}).get(each.name, others), fitting.inside(path, each.name)
     elif pa.types.is_map(kind):
+        if spec.get("properties") or spec.get("required"):
+            raise fitting.misfit(kind, "an object with named fields, which takes a struct", path)
         yield 0, kind.item_type, others, f"{path}[]"
     elif pa.types.is_list(kind) and not isinstance(items := spec.get("items", True), list):
         yield 0, kind.value_type, items, f"{path}[]"

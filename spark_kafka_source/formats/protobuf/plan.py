@@ -125,5 +125,5 @@ def _symbols(source: Member, target: Member) -> Callable[[int], bytes]:
     assert target.type
     values = [*target.type.descriptor.value, *(source.type.descriptor.value if source.type else ())]
     names = {value.number: str(value.name).encode() for value in reversed(values)}
-    unknown = f"UNKNOWN_ENUM_VALUE_{target.type.descriptor.name}_"
+    unknown = schema.unknown_prefix(target.type)
     return lambda number: names.get(number) or f"{unknown}{number}".encode()

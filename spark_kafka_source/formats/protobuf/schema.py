@@ -120,6 +120,11 @@ def members(catalogue: Catalogue, message: Type, within: tuple[str, ...] | None)
     return found
 
 
+def unknown_prefix(enum: Type) -> str:
+    """With its number, the name of a value that the enum does not list."""
+    return f"UNKNOWN_ENUM_VALUE_{enum.descriptor.name}_"
+
+
 def _is_group(field: Any, named: Type | None, owner: Type) -> bool:
     """Editions have no groups, but can encode any message as one, except in a map."""
     in_map = owner.descriptor.options.map_entry or (named and named.descriptor.options.map_entry)

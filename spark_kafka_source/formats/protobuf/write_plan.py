@@ -3,12 +3,13 @@
 from collections import defaultdict
 
 import pyarrow as pa
+import pyarrow.compute as pc
 from google.protobuf.descriptor_pb2 import FeatureSet, FieldDescriptorProto
 
 from .. import fitting
 from ..fitting import Convert, inside, subject
 from ..framing.prefixes import to_varint
-from ..malformed import BadSchema
+from ..malformed import Misfit
 from ..write_kernel import Part
 from . import kernel, schema
 from .descriptors import Catalogue, Type
@@ -38,7 +39,7 @@ class _Planner:
             name = inside(path, member.descriptor.name)
             if index < 0 or pa.types.is_null(kind.field(index).type):
                 if _is_required(member) or is_entry:
-                    raise BadSchema(f"it lacks the field {name}, which the schema requires")
+                    raise Misfit(f"it lacks the field {name}, which the schema requires")
                 continue
             child = self._field(kind.field(index).type, member, name)
             child.index, child.null = index, None if _is_required(member) or is_entry else b""
@@ -80,11 +81,8 @@ def _scalar(kind: pa.DataType, member: Member) -> tuple[Kind, Convert | None] | 
     form = member.form
     number = Kind.FIXED_NUMBER if form.wire in _WIDTHS else Kind.VARINT
     match form.kind:
-        case kernel.Kind.ENUM if member.type and pa.types.is_string(kind):
-            values = member.type.descriptor.value
-            return number, fitting.numbered([each.name for each in values], [each.number for each in values])
-        case kernel.Kind.ENUM if fitting.is_integer(kind, 32):
-            return number, None
+        case kernel.Kind.ENUM if member.type and (pa.types.is_string(kind) or fitting.is_integer(kind, 32)):
+            return number, _enum_numbers(member.type)
         case kernel.Kind.UNSIGNED if pa.types.is_integer(kind) or (pa.types.is_decimal(kind) and not kind.scale):
             unsigned = pa.uint32() if form.limit < 2**32 else pa.uint64()
             return number, lambda array: array.cast(unsigned).cast(pa.uint64()).view(pa.int64())
@@ -100,6 +98,24 @@ def _scalar(kind: pa.DataType, member: Member) -> tuple[Kind, Convert | None] | 
         case kernel.Kind.TEXT | kernel.Kind.BYTES | kernel.Kind.MESSAGE if kind == (form.arrow or pa.binary()):
             return Kind.BYTES, None
     return None
+
+
+def _enum_numbers(enum: Type) -> Convert:
+    """An open enum also takes numbers that it does not list, and the names that the source gives to those."""
+    values, file = enum.descriptor.value, enum.file
+    by_name = fitting.numbered([each.name for each in values], [each.number for each in values])
+    listed = pa.array([each.number for each in values], pa.int64())
+    feature = enum.descriptor.options.features.enum_type or file.options.features.enum_type
+    is_open = file.syntax == "proto3" or (file.syntax == "editions" and feature != FeatureSet.CLOSED)
+
+    def convert(array: pa.Array) -> pa.Array:
+        numbers = array.cast(pa.int64()) if pa.types.is_integer(array.type) else by_name(array)
+        if numbers.null_count > array.null_count:
+            unknown = pc.extract_regex(array, f"^{schema.unknown_prefix(enum)}(?P<number>-?[0-9]+)$").flatten()[0]
+            numbers = pc.coalesce(numbers, unknown.cast(pa.int32()).cast(pa.int64()))
+        return numbers if is_open else listed.take(pc.index_in(numbers, listed))
+
+    return convert
 
 
 def _is_required(member: Member) -> bool:
