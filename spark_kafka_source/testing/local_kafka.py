@@ -135,12 +135,14 @@ class LocalKafka:
         for broker in self.brokers:
             if broker.id in broker_ids:
                 self._await_broker(broker)
+        vars(self).pop("admin", None)  # One that looked while a broker was down can fail on it for minutes.
 
     @cached_property
     def admin(self) -> Any:
         """A kafka-python `KafkaAdminClient`."""
         admin = KafkaAdminClient(bootstrap_servers=self.internal_servers)
-        self._cleanup.callback(lambda: self.__dict__.pop("admin").close())
+        self._cleanup.callback(admin.close)
+        self._cleanup.callback(vars(self).pop, "admin", None)
         return admin
 
     def create_topic(

@@ -321,7 +321,7 @@ def test_a_running_query_outlives_the_only_topic_of_its_pattern(kafka, group, en
     run = engine(topic.write(2), **options | {"subscribe": None, "kafka.metadata.max.age.ms": 100})
     wait_for(lambda: run.batch() is None or topic.committed(group) == {0: 2})
     topic.delete()
-    wait_for(lambda: run.batch() is None or topic.name not in run.start)
+    wait_for(lambda: run.batch() is None or not run.planner._mode._member.view().positions)
     assert run.batch() == []
     topic.kafka.create_topic(topic.name, 1)
     topic.write(2)

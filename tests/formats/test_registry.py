@@ -187,7 +187,9 @@ def test_the_credentials_source_of_a_file_is_used(gate, tmp_path):
             assert parse(gate.values) == [({"id": 1}, None)]
     assert gate.requests[-1].headers["Confluent-Identity-Pool-Id"] == "pool-1"
     (tmp_path / "file").write_text("bearer.auth.credentials.source=CUSTOM")
-    with pytest.raises(OptionError, match=r"credentials\.source cannot be 'CUSTOM'"):
+    with pytest.raises(AuthenticationError):
         parser_for("avro", configFile=tmp_path / "file", **gate.options)
+    with pytest.raises(OptionError, match=r"credentials\.source cannot be 'CUSTOM'"):
+        parser_for("avro", **gate.options, **{"schemaRegistry.bearer.auth.credentials.source": "CUSTOM"})
     direct = gate.options | {"schemaRegistry.bearer.auth.token": "marker"}
     assert parser_for("avro", configFile=tmp_path / "file", **direct)(gate.values) == [({"id": 1}, None)]

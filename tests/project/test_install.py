@@ -65,7 +65,8 @@ def test_every_kernel_is_compiled():
 
 @pytest.mark.slow
 def test_the_command_of_a_wheel_built_from_the_source_archive(source, tmp_path):
-    run(sys.executable, "-m", "build", "--no-isolation", source)
+    unoptimised = {"CC": """sh -c 'exec cc "$@" -O0' cc"""}  # It takes a quarter of the time.
+    run(sys.executable, "-m", "build", "--no-isolation", source, env=os.environ | unoptimised)
     [wheel] = (source / "dist").glob("*-cp311-abi3-*.whl")
     activated = install(wheel, tmp_path / "home")
     assert (subprocess.run(["zkafka", "doctor"], env=activated, cwd=tmp_path).returncode == 0) == kernel.COMPILED
@@ -85,7 +86,10 @@ def test_a_git_url_on_a_machine_without_a_compiler(source, topic, tmp_path):
     assert done.stdout.split() == ["3", "False", "True"]
     assert done.stderr.count("The record decoder is not compiled") == 1
     assert not list(source.rglob("*.so"))
-    run(sys.executable, "-m", "pytest", "-m", "quick", "tests/formats", cwd=source)
+    # The copy has no compiled kernel either.
+    others = "records/test_encoder.py", "released/test_sink_state.py", "produce/test_producer.py"
+    chosen = "-k", "quick or test_every_part_of_a_record_arrives"
+    run(sys.executable, "-m", "pytest", *chosen, "tests/formats", *(f"tests/{each}" for each in others), cwd=source)
 
 
 def jvm_of_spark(parent):
@@ -132,22 +136,3 @@ def demonstrate(command, environment, tmp_path, interrupt_at=None):
     wait_for(lambda: not any(map(alive, started)))
     assert not list(tmp_path.glob("zkafka-*"))
     return demo.returncode, output
-
-
-@pytest.mark.slow
-def test_the_writing_kernels_pass_their_tests_uncompiled(tmp_path):
-    shutil.copytree(ROOT / "spark_kafka_source", tmp_path / "spark_kafka_source", ignore=shutil.ignore_patterns("*.so"))
-    script = """if True:
-        import sys, pytest
-        sys.modules["cython"] = None
-        from spark_kafka_source.records import write_kernel
-        assert not write_kernel.COMPILED
-        sys.exit(pytest.main(["-q", "-p", "no:cacheprovider", *sys.argv[1:]]))"""
-    tests = [
-        "records/test_encoder.py",
-        "released/test_sink_state.py",
-        "formats/test_writing.py",
-        "produce/test_producer.py::test_every_part_of_a_record_arrives",
-    ]
-    done = subprocess.run([sys.executable, "-c", script, *(ROOT / "tests" / each for each in tests)], cwd=tmp_path)
-    assert done.returncode == 0
