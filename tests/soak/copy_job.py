@@ -1,7 +1,7 @@
 """The job under test: Kafka to Kafka through three sinks. A failed query is logged and started again."""
 
 import sys
-import threading
+from contextlib import suppress
 from pathlib import Path
 
 from pyspark.errors import PySparkException
@@ -23,23 +23,25 @@ spark = start_spark("local-cluster[2,2,1024]", QUICK_JVM, conf)
 connection = {"kafka.bootstrap.servers": servers, "kafka.request.timeout.ms": 5000}
 
 
-def keep_running(name):
+def start(name):
     reading = {"subscribe": source, "startingOffsets": "earliest", "kafka.isolation.level": "read_committed"}
-    exactly_once = {"kafka.transactional.id": f"{source}-{name}", "kafka.transaction.timeout.ms": timeout}
-    while True:
-        try:
-            rows = spark.readStream.format("zkafka").options(**connection, **reading, minPartitions=2).load()
-            rows = rows.select("key", "value")
-            rows = rows.dropDuplicates(["value"]) if name == "stateful" else rows
-            writer = rows.writeStream.format("kafka") if name == "built-in" else rows.writeStream.format("zkafka")
-            writer = writer.options(
-                **connection, topic=f"{source}-{name}", **({} if name == "built-in" else exactly_once)
-            )
-            writer.start(checkpointLocation=f"{directory}/{name}").awaitTermination()
-        except PySparkException as error:
-            with Path(directory, "failures").open("a") as failures:
-                print(name, repr(str(error)[:3000]), file=failures)
+    rows = spark.readStream.format("zkafka").options(**connection, **reading, minPartitions=2).load()
+    rows = rows.select("key", "value")
+    writer = (rows.dropDuplicates(["value"]) if name == "stateful" else rows).writeStream
+    if name == "built-in":
+        writer = writer.format("kafka").trigger(processingTime="1 second")  # Or it would take most of the cores.
+    else:
+        exactly_once = {"kafka.transactional.id": f"{source}-{name}", "kafka.transaction.timeout.ms": timeout}
+        writer = writer.format("zkafka").options(**exactly_once)
+    return writer.options(**connection, topic=f"{source}-{name}").start(checkpointLocation=f"{directory}/{name}")
 
 
-for each in "plain", "stateful", "built-in":
-    threading.Thread(target=keep_running, args=(each,)).start()
+queries = {name: start(name) for name in ("plain", "stateful", "built-in")}
+while True:
+    with suppress(PySparkException):
+        spark.streams.awaitAnyTermination(5)
+    spark.streams.resetTerminated()
+    for name in [name for name, query in queries.items() if not query.isActive]:
+        with Path(directory, "failures").open("a") as failures:
+            print(name, repr(str(queries[name].exception())[:3000]), file=failures)
+        queries[name] = start(name)
