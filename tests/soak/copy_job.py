@@ -6,6 +6,7 @@ from pathlib import Path
 
 from pyspark.errors import PySparkException
 
+from spark_kafka_source import register
 from tests.support.spark import QUICK_JVM, builtin_jars, start_spark
 
 servers, source, timeout, directory = sys.argv[1:]
@@ -20,6 +21,7 @@ conf = {
     "spark.executor.extraClassPath": ":".join(builtin_jars()),
 }
 spark = start_spark("local-cluster[2,2,1024]", QUICK_JVM, conf)
+register(spark)  # Queries that start at the same moment can corrupt what Spark keeps for a source that it discovered.
 connection = {"kafka.bootstrap.servers": servers, "kafka.request.timeout.ms": 5000}
 
 
