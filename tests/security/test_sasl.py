@@ -2,7 +2,7 @@ import base64
 import json
 import re
 import time
-from contextlib import closing
+from contextlib import closing, suppress
 from datetime import UTC, datetime
 from functools import partial
 from urllib.parse import parse_qs
@@ -22,6 +22,7 @@ from ..support.certificates import Identity
 from ..support.members import member_options
 from ..support.proxy import Proxy
 from ..support.secured import AWKWARD, PASSWORD, SESSION_MS
+from ..support.sinks import numbered, write
 from ..support.topics import Topic, settings_from, unique
 from ..support.waiting import wait_for
 from ..support.web import Web
@@ -187,6 +188,20 @@ def test_what_goes_wrong_with_a_token_is_named(topic, engine, tokens):
     tokens.answer = lambda request: (503, {})
     with pytest.raises(ClusterError, match=r"HTTP status 503. Check kafka.sasl.oauthbearer"):
         engine(topic, **tokens.options | IMPATIENT).plan()
+
+
+def test_the_sink_logs_in_with_a_token_and_with_a_certificate(secured, tokens, tmp_path):
+    topic = Topic(secured)
+    keystore = {"kafka.ssl.keystore.location": Identity("alice", secured.authority).pem(tmp_path / "keys.pem")}
+
+    def written(options):
+        with suppress(AccessError):  # The broker learns of a right a moment later.
+            return write(topic, numbered(1), **options)
+
+    for user, options in ("alice", tokens.options), ("CN=alice", secured.options("MUTUAL") | keystore):
+        secured.allow(user, "WRITE", topic.name)
+        wait_for(partial(written, options))
+    assert topic.ends() == {0: 2}
 
 
 def check_signature(message, secret_key):
