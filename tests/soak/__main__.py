@@ -26,6 +26,9 @@ with tempfile.TemporaryDirectory(prefix="zkafka-soak-") as directory:
         """No part may come upon another's checkpoint."""
         return Path(tempfile.mkdtemp(dir=directory))
 
+    if arguments.exactly_once_faults:
+        with LocalKafka(3, QUICK_FAILOVER | {"transaction.state.log.min.isr": 2}) as kafka:
+            exactly_once.soak(kafka, fresh(), seed=arguments.seed, count=arguments.exactly_once_faults)
     if arguments.kerberos:
         in_new_process(kerberos.soak, fresh())
     if arguments.failover:
@@ -38,9 +41,6 @@ with tempfile.TemporaryDirectory(prefix="zkafka-soak-") as directory:
     if arguments.producer_faults:
         with LocalKafka(3, QUICK_FAILOVER) as kafka:
             producer.soak(kafka, seed=arguments.seed, count=arguments.producer_faults)
-    if arguments.exactly_once_faults:
-        with LocalKafka(3, QUICK_FAILOVER | {"transaction.state.log.min.isr": 2}) as kafka:
-            exactly_once.soak(kafka, fresh(), seed=arguments.seed, count=arguments.exactly_once_faults)
     if arguments.rebalances:
         with LocalKafka() as kafka, start_spark(java_options="-XX:TieredStopAtLevel=1") as spark:
             for peer in arguments.peers:
