@@ -1,5 +1,6 @@
 """Runs several readers over one topic in turn, and compares their speeds round by round."""
 
+import json
 import tempfile
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -15,31 +16,43 @@ from .values import parsed_by_spark
 class Reader:
     source: str
     options: Mapping[str, object] = field(default_factory=dict)
-    select: str = "*"
+    select: str = "*"  # Expressions, separated by commas.
     parse: str | None = None  # The format that Spark is to parse the value from.
+    where: str | None = None  # For Spark to apply.
     # For a reader that would take many minutes a round: it runs once, on this data with this batch size.
     once: tuple[Data, int] | None = None
 
 
-def rate(spark: SparkSession, connection: Mapping[str, str], data: Data, batch_size: int, reader: Reader) -> float:
-    """Records a second, from the start of a run's second batch to the start of its last."""
+def rate(
+    spark: SparkSession, connection: Mapping[str, str], data: Data, batch_size: int, reader: Reader
+) -> tuple[float, int]:
+    """Records a second, from the start of a run's second batch to the start of its last; and the rows that it gave."""
     options = {
         **connection,
         "subscribe": data.topic,
         "startingOffsets": "earliest",
         "maxOffsetsPerTrigger": batch_size,
     }
-    records = spark.readStream.format(reader.source).options(**options, **reader.options).load().select(reader.select)
+    records = spark.readStream.format(reader.source).options(**options, **reader.options).load()
     if reader.parse:
         records = records.withColumn("value", parsed_by_spark(reader.parse))
+    records = (records.where(reader.where) if reader.where else records).selectExpr(*reader.select.split(","))
     with tempfile.TemporaryDirectory() as checkpoint:
         query = records.writeStream.format("noop").trigger(availableNow=True).start(checkpointLocation=checkpoint)
         query.awaitTermination()
     batches = query.recentProgress
-    if (written := sum(each.sink.numOutputRows for each in batches)) != data.records:
+    written = sum(each.sink.numOutputRows for each in batches)
+    filtered = reader.where or "where" in reader.options
+    if not (0 < written < data.records if filtered else written == data.records):
         raise RuntimeError(f"{reader} gave {written} rows of {data.records}")
     elapsed = datetime.fromisoformat(batches[-1].timestamp) - datetime.fromisoformat(batches[1].timestamp)
-    return sum(each.numInputRows for each in batches[1:-1]) / elapsed.total_seconds()
+    return (_offsets(batches[-2]) - _offsets(batches[0])) / elapsed.total_seconds(), written
+
+
+def _offsets(progress) -> int:
+    """Read by the end of that batch. Spark's own count leaves out what a source filters."""
+    ends = json.loads(progress.json)["sources"][0]["endOffset"]
+    return sum(each if isinstance(each, int) else sum(each.values()) for each in ends.values())
 
 
 def interleave(
@@ -53,9 +66,15 @@ def interleave(
     """A warm-up round, then `rounds` more, each begun by another reader."""
     names = [name for name, reader in readers.items() if not reader.once]
     rates: dict[str, list[float]] = {name: [] for name in names}
+    rows: dict[str, int] = {}
     for number in range(rounds + 1):
         first = number % len(names)
         for name in names[first:] + names[:first]:
-            rates[name].append(rate(spark, connection, data, batch_size, readers[name]))
-    slow = {name: [rate(spark, connection, *each.once, each)] * rounds for name, each in readers.items() if each.once}
+            speed, rows[name] = rate(spark, connection, data, batch_size, readers[name])
+            rates[name].append(speed)
+        if len(set(rows.values())) > 1:
+            raise RuntimeError(f"The readers disagree on the number of rows: {rows}")
+    slow = {
+        name: [rate(spark, connection, *each.once, each)[0]] * rounds for name, each in readers.items() if each.once
+    }
     return {name: each[1:] for name, each in rates.items()} | slow

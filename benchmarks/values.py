@@ -24,6 +24,7 @@ message Order {
   google.protobuf.Timestamp at = 6;
 }"""
 AVRO_ID, PROTO_ID = 1, 2
+WIDE_DDL = ", ".join(field.replace(" ", f"{n or ''} ", 1) for n in range(5) for field in DDL.split(", "))
 
 _SPARSE = {"valueFormat": "json", "valueSchema": f"ARRAY<STRUCT<{', '.join(f'f{n}: INT' for n in range(200))}>>"}
 _NULLS = {"type": "array", "items": "null"}
@@ -41,6 +42,9 @@ UNFOLDING = {
 def value(kind: str, rng: random.Random) -> bytes:
     if kind in UNFOLDING:
         return UNFOLDING[kind][0]
+    if kind == "wide-json":
+        orders = [json.loads(value("json", rng)) for _ in range(5)]
+        return json.dumps({f"{k}{n or ''}": v for n, order in enumerate(orders) for k, v in order.items()}).encode()
     seconds = 1_767_225_600 + rng.randrange(86_400)
     order = {
         "id": rng.randrange(10**9),
@@ -72,4 +76,4 @@ def parsed_by_spark(kind: str):
         return from_protobuf(
             f.expr("substring(value, 7)"), "shop.Order", binaryDescriptorSet=formats.compiled(PROTO)[0]
         )
-    return f.from_json(f.col("value").cast("string"), DDL)
+    return f.from_json(f.col("value").cast("string"), WIDE_DDL if kind == "wide-json" else DDL)

@@ -16,6 +16,7 @@ TUNING = {
     "kafka.max.partition.fetch.bytes": 4 << 20,
 }
 OURS, TUNED, DEFAULT = "zkafka", "tuned built-in", "built-in"
+IN_SPARK = "zkafka, in Spark"
 READERS = {OURS: Reader("zkafka"), TUNED: Reader("kafka", TUNING), DEFAULT: Reader("kafka")}
 
 
@@ -40,6 +41,21 @@ def _parsed(title: str, data: str, **options: str) -> Workload:
     return Workload(title, Data(2_000_000, format=data), 500_000, readers)
 
 
+def _query(title: str, data: Data, batch_size: int, select: str, where: str | None = None) -> Workload:
+    """The same query three ways: in zkafka's options, in Spark after zkafka, and in Spark after the built-in."""
+    schemas = {"json": values.DDL, "wide-json": values.WIDE_DDL}
+    typed = {"valueFormat": data.format.removeprefix("wide-")} if data.format else {}
+    typed |= {"valueSchema": schemas[data.format]} if data.format in schemas else {}
+    pushed = ({"where": where} if where else {}) | ({} if select == "*" else {"columns": select})
+    readers = {
+        OURS: Reader("zkafka", typed | pushed),
+        IN_SPARK: Reader("zkafka", typed, select, where=where),
+        TUNED: Reader("kafka", TUNING, select, data.format, where),
+    }
+    return Workload(title, data, batch_size, readers)
+
+
+JSON, AVRO = Data(2_000_000, format="json"), Data(2_000_000, format="avro")
 SMALL = Data(8_000_000)
 CEILING = {"ready-made Arrow": Reader("ceiling", {"records": SMALL.records})}
 WORKLOADS = {
@@ -89,4 +105,10 @@ WORKLOADS = {
     "bad-json": _parsed("JSON with 1% bad records", "bad-json", valueSchema=values.DDL, mode="PERMISSIVE"),
     "avro": _parsed("Avro, six fields", "avro"),
     "protobuf": _parsed("Protobuf, six fields", "protobuf"),
+    "by-key": _query("Keep 1% by key", SMALL, 2_000_000, "*", "key < X'028F'"),
+    "by-field": _query("Keep 1% by a JSON field", JSON, 500_000, "*", "value.amount < 6"),
+    "two-fields": _query("2 JSON fields of 30", Data(1_000_000, format="wide-json"), 250_000, "value.id,value.amount3"),
+    "flat-json": _query("Six JSON fields, flat", JSON, 500_000, "value.*"),
+    "large-json": _query("The same, 1.5 M a batch", Data(4_500_000, format="json"), 1_500_000, "value.*"),
+    "flat-avro": _query("Six Avro fields, flat", AVRO, 500_000, "value.*"),
 }

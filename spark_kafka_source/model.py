@@ -79,8 +79,23 @@ class OffsetRange(NamedTuple):
     def size(self) -> int:
         return self.end - self.start
 
+    def within(self, reach: "Reach") -> "OffsetRange | None":
+        """None if nothing is left. A symbolic end stays as it is."""
+        start = self.start if self.start < 0 else max(self.start, reach.start)
+        end = self.end if self.end < 0 else min(self.end, reach.end)
+        nothing = max(start, reach.start) >= (reach.end if end < 0 else end)
+        return None if nothing else self._replace(start=start, end=end)
+
     def __str__(self) -> str:
         return f"{self.tp} [{self.start}, {self.end})"
+
+
+class Reach(NamedTuple):
+    """The part of a partition that a filter may want: offsets in [start, end), with times from `since` on."""
+
+    start: int = 0
+    end: int = MAX_LONG
+    since: int = 0  # In milliseconds. Zero rules out nothing.
 
 
 def ids_differ(first: str | None, second: str | None) -> bool:

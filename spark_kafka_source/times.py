@@ -30,6 +30,12 @@ def zone(name: str) -> tzinfo:
     raise ValueError("a time zone such as UTC, Europe/Paris or +02:00")
 
 
+def host_zone() -> str:
+    import tzlocal
+
+    return tzlocal.get_localzone_name() or "UTC"
+
+
 def millis(text: str) -> int:
     """ISO 8601, where a zone's name may follow. Without a zone it is UTC."""
     clock = r"[0-9:]+(?:(?<=:[0-9]{2}:[0-9]{2})[.,][0-9]+)?"  # Only seconds may have a fraction.

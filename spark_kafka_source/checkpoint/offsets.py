@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
+from operator import itemgetter
 from typing import Any
 
 from ..errors import CheckpointError
@@ -75,10 +76,10 @@ def initial_json() -> Json:
 
 def to_json(checkpoint: Checkpoint, notes: Iterable[str] = ()) -> Json:
     """Spark compares offsets as text, so the order is fixed."""
-    topics = by_topic(dict(sorted(checkpoint.positions.items())))
+    topics = by_topic(dict(sorted(checkpoint.positions.items(), key=itemgetter(0))))
     keys = [f"@id:{topic}:{topic_id}" for topic, topic_id in sorted(checkpoint.ids.items())]
     keys += [f"@from:{tp.topic}:{tp.partition}:{offset}" for tp, offset in sorted(checkpoint.origins.items())]
-    for topic, own in by_topic(dict(sorted(checkpoint.marks.items()))).items():
+    for topic, own in by_topic(dict(sorted(checkpoint.marks.items(), key=itemgetter(0)))).items():
         marks = [f"{number}={epoch}/{since}" for number, (epoch, since) in own.items()]
         for first in range(0, len(marks), _MARKS_IN_A_NOTE):
             keys.append(f"@epochs:{topic}:{','.join(marks[first : first + _MARKS_IN_A_NOTE])}")

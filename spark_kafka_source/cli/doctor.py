@@ -16,7 +16,8 @@ from pathlib import Path
 import pyspark
 
 from ..client.cluster import Cluster
-from ..client.connection import Connection, ReplyBuffer
+from ..client.connection import Connection
+from ..client.replies import ReplyBuffer
 from ..client.subscription import subscribed_topics
 from ..driver.lookup import OffsetLookup
 from ..errors import ZKafkaError

@@ -15,7 +15,8 @@ from ..retry import Deadline, Transient, retry
 from . import codes
 from .allowance import Allowance
 from .codes import Code
-from .connection import Connection, ReplyBuffer, Transfer
+from .connection import Connection, Transfer
+from .replies import ReplyBuffer
 
 T = TypeVar("T")
 
@@ -66,10 +67,20 @@ class Cluster:
         self._reached: set[Address] = set()
         self._buffer = ReplyBuffer()
         self._informant = settings.bootstrap[0]  # Who is asked what any broker can answer.
+        self._branches: dict[int, Cluster] = {}
 
     def close(self) -> None:
+        while self._branches:
+            self._branches.popitem()[1].close()
         while self._connections:
             self._connections.popitem()[1].close()
+
+    def branch(self, node: int) -> "Cluster":
+        """One for another thread, which knows what this one knows, and puts its questions to that broker."""
+        branch = self._branches.get(node) or self._branches.setdefault(node, Cluster(self.settings))
+        branch.id, branch.topics, branch.brokers = self.id, dict(self.topics), dict(self.brokers)
+        branch._informant = self.brokers.get(node, self._informant)
+        return branch
 
     def retry(self, attempt: Callable[[], T], deadline: Deadline, goal: str, advice: str) -> T:
         def attempt_or_move_on() -> T:

@@ -1,6 +1,5 @@
 """One socket to one broker, which answers requests in the order of their sending."""
 
-import io
 import math
 import selectors
 import socket
@@ -24,8 +23,9 @@ from ..options.connection import ConnectionSettings
 from ..retry import WAKE_SECONDS, Deadline, Transient, why_unreachable
 from ..security import tls
 from ..security.settings import TlsSettings
-from . import codes
+from . import codes, replies
 from .dial import dial, keep_alive
+from .replies import Packed, ReplyBuffer, Unpack
 
 # The first reply is small. A larger size is the start of another protocol's answer.
 _MAX_GREETING_BYTES = 1 << 20
@@ -48,18 +48,6 @@ class Transfer(NamedTuple):
 
     size: int = 0
     seconds: float = 0.0
-
-
-class ReplyBuffer:
-    """Memory for one reply at a time. Decoding copies what it keeps, so connections can share it."""
-
-    def __init__(self) -> None:
-        self._view = memoryview(b"")
-
-    def take(self, size: int) -> memoryview:
-        if size > len(self._view):
-            self._view = memoryview(bytearray(size + size // 8))
-        return self._view[:size]
 
 
 def _framed(request: Any, body: Sequence[bytes]) -> Iterator[bytes]:
@@ -91,7 +79,7 @@ class Connection:
         self._settings = settings
         self._buffer = buffer
         self._correlation = 0
-        self._awaited: deque[tuple[int, Any, int]] = deque()  # Each reply's correlation id, class and version.
+        self._awaited: deque[tuple[int, Any, int, Unpack | None]] = deque()  # Correlation id, class and version.
         self._versions: Any = None
         self.throttled_until = 0.0
         self.transfer = Transfer()  # Of the last reply, also if that broke off.
@@ -161,10 +149,13 @@ class Connection:
             if not self._awaited and time.monotonic() >= self._renew_at:
                 self._authenticate(deadline, again=True)
             self._correlation = (self._correlation + 1) % 2**31
+            packed = request if isinstance(request, Packed) else None
+            request = packed.empty if packed else request
             request.API_VERSION = self._version_for(request)
+            body = [packed.body(request.API_VERSION)] if packed else body
             request.with_header(self._correlation, self._settings.client_id)
             kind = ResponseClassRegistry.get_response_class(request.header)
-            self._awaited.append((self._correlation, kind, request.API_VERSION))
+            self._awaited.append((self._correlation, kind, request.API_VERSION, packed.unpack if packed else None))
             self._socket.settimeout(max(deadline.within(self._settings.request_timeout).remaining(), 0.001))
             for part in _framed(request, body):
                 rest = memoryview(part)
@@ -176,8 +167,9 @@ class Connection:
             deadline.remaining()  # It raises if nobody wants the reply any more.
             self._socket.settimeout(WAKE_SECONDS)
             silence = math.inf if meanwhile else self._settings.request_timeout
-            size = self._checked_size(bytes(self._read(4, deadline, silence, meanwhile)))
-            reply = self._decode(self._read(size, deadline, self._settings.request_timeout))
+            size = self._checked_size(bytes(self._read(self._buffer.take(4), deadline, silence, meanwhile)))
+            view = self._buffer.take(size, self._awaited[0][1])
+            reply = self._decode(self._read(view, deadline, self._settings.request_timeout))
         self._awaited.popleft()
         self.if_closed = ""
         self._used_at = time.monotonic()
@@ -229,9 +221,9 @@ class Connection:
             )
         return size
 
-    def _read(self, size: int, deadline: Deadline, silence: float, meanwhile: Meanwhile = None) -> memoryview:
+    def _read(self, view: memoryview, deadline: Deadline, silence: float, meanwhile: Meanwhile = None) -> memoryview:
         """Arriving bytes are progress: the request timeout is for a `silence`, and not for the whole of a reply."""
-        view, filled = self._buffer.take(size), 0
+        size, filled = len(view), 0
         began_at = heard_at = checked_at = time.monotonic()
         try:
             while filled < size:
@@ -258,12 +250,9 @@ class Connection:
         return view
 
     def _decode(self, view: memoryview) -> Any:
-        expected, kind, version = self._awaited[0]
+        expected, kind, version, unpack = self._awaited[0]
         try:
-            # Given the whole reply, the library would copy all of it to parse these few bytes.
-            head = io.BytesIO(view[:1024])
-            correlation = kind.parse_header(head, version=version).correlation_id
-            reply = kind.decode(view[head.tell() :], version=version)
+            correlation, reply = replies.decode(view, kind, version, unpack)
         except Exception as error:  # The generated decoders raise whatever bad bytes lead to.
             raise Transient(f"{self.label} sent a reply that cannot be decoded ({error!r})") from None
         if correlation != expected:

@@ -1,15 +1,18 @@
 """Asking partition leaders for offsets."""
 
 from collections.abc import Callable, Iterator, Mapping
-from typing import Any
+from functools import partial
+from typing import Any, NamedTuple, TypeVar
 
 from kafka.protocol.consumer import FetchRequest, ListOffsetsRequest, OffsetForLeaderEpochRequest
 
-from ..model import EARLIEST, LATEST, EpochEnd, Isolation, TopicPartition, by_topic, listing
+from ..model import EpochEnd, Isolation, TopicPartition, listing
 from ..retry import Deadline, Transient
-from . import codes
+from . import codes, packed_offsets
 from .cluster import Cluster
 from .connection import Unsupported
+
+Entry = TypeVar("Entry")
 
 NEWEST = -3  # The record with the latest timestamp. It takes Kafka 3.0.
 EARLIEST_LOCAL = -4  # The first that is not only in remote storage.
@@ -21,35 +24,65 @@ _EpochTopic = OffsetForLeaderEpochRequest.OffsetForLeaderTopic
 _EpochPartition = _EpochTopic.OffsetForLeaderPartition
 
 
+class Found(NamedTuple):
+    offset: int  # -1 if there is no such record.
+    timestamp: int  # That record's, if a time was asked for.
+
+
 def list_offsets(
     cluster: Cluster, queries: Mapping[TopicPartition, int], isolation: Isolation, deadline: Deadline
 ) -> dict[TopicPartition, int]:
-    """The offset for each symbolic one or timestamp; -1 where there is no such record.
+    """The offset for each timestamp, EARLIEST or LATEST; -1 where there is no such record.
 
     Under READ_COMMITTED, LATEST is the last stable offset instead of the log's true end.
     """
+    return {tp: offset for tp, offset, _ in _listed(cluster, queries, isolation, deadline)}
 
-    def entry(tp: TopicPartition, epoch: int) -> object:
-        return _Partition(partition_index=tp.partition, current_leader_epoch=epoch, timestamp=queries[tp])
+
+def records_at(
+    cluster: Cluster, times: Mapping[TopicPartition, int], isolation: Isolation, deadline: Deadline
+) -> dict[TopicPartition, Found]:
+    """The first record that has reached each time."""
+    return {tp: Found(offset, timestamp) for tp, offset, timestamp in _listed(cluster, times, isolation, deadline)}
+
+
+def _listed(
+    cluster: Cluster, queries: Mapping[TopicPartition, int], isolation: Isolation, deadline: Deadline
+) -> Iterator[tuple[TopicPartition, int, int]]:
+    def entry(tp: TopicPartition, epoch: int) -> packed_offsets.Question:
+        return tp.partition, epoch, queries[tp]
+
+    request = partial(packed_offsets.request, isolation_level=isolation.level)
+    unanswered = dict(queries)
+    for name, answers in _ask_leaders(cluster, queries, entry, request, deadline):
+        for number, error, timestamp, offset in answers:
+            tp = TopicPartition(name, number)
+            if error:
+                codes.check(error, f"partition {tp}")
+            if tp in unanswered and (offset >= 0 or unanswered[tp] >= 0):
+                del unanswered[tp]
+                yield tp, offset, timestamp
+    _require_all(unanswered, {})
+
+
+def special_offset(cluster: Cluster, tp: TopicPartition, which: int, deadline: Deadline) -> int:
+    """NEWEST or EARLIEST_LOCAL; -1 if there is no such record. An older broker raises Unsupported."""
 
     def request(entries: Mapping[str, list[object]]) -> object:
         return ListOffsetsRequest(
-            isolation_level=isolation.level,
             topics=[_Topic(name=name, partitions=own) for name, own in entries.items()],
             timeout_ms=int(min(cluster.settings.request_timeout, 3600) * 1000),
-            min_version=max(_FIRST_VERSIONS.get(query, 2) for query in queries.values()),
+            min_version=_FIRST_VERSIONS[which],
         )
 
-    found = {}
-    for topic in _ask_leaders(cluster, queries, entry, request, deadline):
+    def entry(tp: TopicPartition, epoch: int) -> object:
+        return _Partition(partition_index=tp.partition, current_leader_epoch=epoch, timestamp=which)
+
+    for topic in _ask_leaders(cluster, {tp: which}, entry, request, deadline):
         for answer in topic.partitions:
-            tp = TopicPartition(topic.name, answer.partition_index)
-            if answer.error_code:
-                codes.check(answer.error_code, f"partition {tp}")
-            if tp in queries and (answer.offset >= 0 or queries[tp] not in (EARLIEST, LATEST)):
-                found[tp] = answer.offset
-    _require_all(queries, found)
-    return found
+            codes.check(answer.error_code, f"partition {tp}")
+            return int(answer.offset)
+    raise Transient(f"the broker gave no offset for {tp}")
 
 
 def epoch_ends(
@@ -115,19 +148,16 @@ def first_stored(cluster: Cluster, tp: TopicPartition, offset: int, deadline: De
 def _ask_leaders(
     cluster: Cluster,
     tps: Mapping[TopicPartition, int],
-    entry: Callable[[TopicPartition, int], object],
-    request: Callable[[Mapping[str, list[object]]], object],
+    entry: Callable[[TopicPartition, int], Entry],
+    request: Callable[[Mapping[str, list[Entry]]], object],
     deadline: Deadline,
 ) -> Iterator[Any]:
     """The topics in their replies. `entry` is given the leader's epoch, so that a broker in another one refuses."""
-    by_node: dict[int, dict[TopicPartition, object]] = {}
+    by_node: dict[int, dict[str, list[Entry]]] = {}
     for tp in tps:
         node, epoch = cluster.leader(tp)
-        by_node.setdefault(node, {})[tp] = entry(tp, epoch)
-    requests = {
-        node: request({name: list(own.values()) for name, own in by_topic(entries).items()})
-        for node, entries in by_node.items()
-    }
+        by_node.setdefault(node, {}).setdefault(tp.topic, []).append(entry(tp, epoch))
+    requests = {node: request(entries) for node, entries in by_node.items()}
     for _, reply in list(cluster.exchange(requests, deadline)):
         if isinstance(reply, Transient):
             raise reply

@@ -1,9 +1,11 @@
 """Plans a stream's micro-batches. One instance lives in Spark's runner process for one run of a query."""
 
+import gc
 import os
 import time
 from collections import deque
-from contextlib import ExitStack, closing
+from collections.abc import Iterator
+from contextlib import ExitStack, closing, contextmanager
 from dataclasses import replace
 
 from .. import losses
@@ -21,6 +23,7 @@ from ..options.reading import ReadSettings
 from ..plan import limits
 from ..plan.log_bounds import LogBounds, begins, surviving
 from ..plan.micro_batch import batch_end, changes_nothing, losses_between, ranges_between, stored_losses, without_origin
+from ..plan.skipping import wanted
 from ..plan.tasks import to_tasks
 from . import load_lock
 from .backpressure import Backpressure
@@ -32,6 +35,16 @@ from .quota_watch import QuotaWatch
 _LONGEST_IDLE_PAUSE = 0.25
 _SHORTEST_IDLE_PAUSE = 0.02
 _NOTES_IN_PROGRESS = 100  # Every progress report repeats them.
+
+
+@contextmanager
+def _without_collections() -> Iterator[None]:
+    """Planning makes many tuples and no cycles. Collecting among them would take time by the square of their number."""
+    gc.disable()
+    try:
+        yield
+    finally:
+        gc.enable()
 
 
 class StreamPlanner:
@@ -54,6 +67,7 @@ class StreamPlanner:
         self._started = self._concluded = False
         self._resources = ExitStack()
         self._assumed: dict[TopicPartition, int] = {}  # Begins that a replayed batch's offsets do not tell.
+        self._last_parsed: tuple[Json, Checkpoint | None] = offsets.initial_json(), None
         self._claim_group(connection, load_id)
         self._quota = QuotaWatch(connection, reading, self._warn)
         self._resources.callback(self._quota.batch_ended)
@@ -65,9 +79,10 @@ class StreamPlanner:
     def close(self) -> None:
         self._resources.close()
 
+    @_without_collections()
     def next_end(self, start_json: Json, *, single_batch: bool) -> Json:
         """The end of the batch after `start_json`, or `start_json` itself when there is nothing to do."""
-        start = offsets.start_from_json(start_json)
+        start = self._start_in(start_json)
         self._backpressure.batch_ended()
         self._quota.batch_ended()
         self._mode.check_trigger(single_batch=single_batch, available_now=self._available_now)
@@ -96,11 +111,13 @@ class StreamPlanner:
             self._mailbox.answer(self._mode.commit_failure)
         return start_json
 
+    @_without_collections()
     def tasks(self, start_json: Json, end_json: Json) -> list[list[OffsetRange]]:
         """A replay calls only this, so the two offsets decide everything."""
         if start_json == end_json:
             return []
-        start, end = offsets.start_from_json(start_json), offsets.from_json(end_json)
+        start, end = self._start_in(start_json), offsets.from_json(end_json)
+        self._last_parsed = end_json, end
         if start and not self._started and (unknown := without_origin(start, end)):
             self._assumed = self._mode.assume_begins(unknown)
         ranges = ranges_between(start, end, self._assumed)
@@ -111,6 +128,7 @@ class StreamPlanner:
             log.info("Replaying the checkpoint's unfinished batch: %s", listing(ranges))
             self._mode.replay(start, end, ranges)
             self._started = True
+        ranges = list(wanted(ranges, self._reading.where))
         self._quota.batch_began(ranges)
         return to_tasks(ranges, self._reading.tasks, os.cpu_count() or 1)
 
@@ -120,6 +138,12 @@ class StreamPlanner:
         if failure := self._mode.commit_failure:
             shown.append(notes.warning_note(failure))
         return offsets.to_json(self._latest, shown)
+
+    def _start_in(self, json: Json) -> Checkpoint | None:
+        """Spark passes each offset three times, or every 10 ms while the stream is idle."""
+        if json != self._last_parsed[0]:
+            self._last_parsed = json, offsets.start_from_json(json)
+        return self._last_parsed[1]
 
     def _claim_group(self, connection: ConnectionSettings, load_id: str) -> None:
         group = self._reading.group

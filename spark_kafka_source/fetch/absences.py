@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 
 from ..client.cluster import Cluster
 from ..client.connection import Unsupported
-from ..client.offsets import EARLIEST_LOCAL, NEWEST, epoch_ends, first_stored, list_offsets
+from ..client.offsets import EARLIEST_LOCAL, NEWEST, epoch_ends, first_stored, list_offsets, special_offset
 from ..logger import log
 from ..losses import Cause, Loss
 from ..model import EARLIEST, LATEST, Isolation, ids_differ
@@ -91,7 +91,7 @@ class Absences:
         if cursor.doubted_for() < self._hollow_patience:
             return
         try:
-            newest = list_offsets(self._cluster, {cursor.tp: NEWEST}, Isolation.READ_UNCOMMITTED, deadline)[cursor.tp]
+            newest = special_offset(self._cluster, cursor.tp, NEWEST, deadline)
         except Unsupported:
             self._note(f"the end of {cursor.tp} may have been compacted away, and then a new record will let it go on")
             return
@@ -103,10 +103,10 @@ class Absences:
 
     def _is_local(self, cursor: Cursor, deadline: Deadline) -> bool:
         try:
-            first = list_offsets(self._cluster, {cursor.tp: EARLIEST_LOCAL}, Isolation.READ_UNCOMMITTED, deadline)
+            first = special_offset(self._cluster, cursor.tp, EARLIEST_LOCAL, deadline)
         except Unsupported:  # Such a broker is older than remote storage.
             return True
-        return first[cursor.tp] <= cursor.position
+        return first <= cursor.position
 
     def _is_sure(self, cursor: Cursor, cause: Cause) -> bool:
         if not (sure := cursor.doubted_for() >= self._patience):

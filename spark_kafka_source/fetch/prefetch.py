@@ -1,19 +1,24 @@
-"""The network thread, and the byte budget between it and the task."""
+"""The network threads, and the byte budget between them and the task."""
 
 import threading
 from collections import deque
-from collections.abc import Generator, Sequence
+from collections.abc import Callable, Generator, Sequence
+from datetime import tzinfo
 from functools import partial
 
 from .. import losses
 from ..client import pool
+from ..client.cluster import Cluster
 from ..logger import log
 from ..model import OffsetRange
 from ..options.connection import ConnectionSettings
 from ..options.reading import ReadSettings
+from ..plan.skipping import reach_of
 from ..records.decoder import Chunk
 from ..retry import Deadline
 from .fetcher import Fetcher
+from .lanes import MOST_LANES, lanes, learn_from
+from .skipping import skipping
 from .window import narrowed
 
 _ON_DEMAND_BYTES = 1 << 20  # For prefetchBytes=0. It is what Java's client asks of a partition.
@@ -50,8 +55,14 @@ class _Queue:
 
     def end(self, error: BaseException | None) -> None:
         with self._changed:
-            self._ended, self._error = True, error
+            self._ended, self._error = True, self._error or error
+            if error:
+                self.abandoned.set()  # The other lanes stop too.
             self._changed.notify_all()
+
+    def raise_error(self) -> None:
+        if self._error:
+            raise self._error
 
     def take(self, finished: Chunk | None) -> Chunk | None:
         """Needs no deadline of its own: the network thread has one, and always calls `end`."""
@@ -62,8 +73,7 @@ class _Queue:
             self._changed.wait_for(lambda: self._chunks or self._ended)
             if self._chunks:
                 return self._chunks.popleft()
-            if self._error:
-                raise self._error
+            self.raise_error()
             return None
 
     def abandon(self) -> None:
@@ -73,27 +83,57 @@ class _Queue:
 
 
 def prefetch(
-    ranges: Sequence[OffsetRange], connection: ConnectionSettings, reading: ReadSettings, *, moving: bool = False
+    ranges: Sequence[OffsetRange],
+    connection: ConnectionSettings,
+    reading: ReadSettings,
+    *,
+    moving: bool = False,
+    zone: Callable[[], tzinfo] | None = None,
 ) -> Generator[Chunk, None, None]:
-    """The ranges' record batches, in order within each partition. Closing it stops the thread."""
+    """The ranges' record batches, in order within each partition. Closing it stops the threads.
+
+    `zone` is for times in the option `where`.
+    """
     queue = _Queue(reading.fetch.prefetch_bytes)
     # Half the budget is in flight while the task works on the other half.
     round_bytes = min(reading.fetch.prefetch_bytes // 2, _MAX_ROUND_BYTES) or _ON_DEMAND_BYTES
     deadline = partial(Deadline, reading.fetch.timeout, queue.abandoned)
+    reach = reach_of(ranges, reading.where, zone)
+    busy: set[Fetcher] = set()
 
     def report(loss: losses.Loss) -> None:
         losses.report([loss], fail=reading.fail_on_data_loss)
 
+    def drive(fetcher: Fetcher) -> None:
+        try:
+            while not fetcher.finished:
+                queue.wait_for_room(round_bytes)
+                fetcher.advance(round_bytes // len(busy), deadline())
+        except BaseException as error:
+            queue.end(error)
+        busy.discard(fetcher)
+
+    def read(cluster: Cluster) -> None:
+        wanted = narrowed(cluster, ranges, reading, deadline()) if moving else ranges
+        wanted = skipping(cluster, wanted, reach, reading, deadline()) if reach else wanted
+        own = lanes(cluster, wanted, MOST_LANES if reading.fetch.prefetch_bytes else 1, deadline())
+        fetchers = [Fetcher(branch, part, reading, queue.put, report) for branch, part in own]
+        busy.update(fetchers)
+        others = [threading.Thread(target=drive, args=[f], name="zkafka-fetch", daemon=True) for f in fetchers[1:]]
+        for other in others:
+            other.start()
+        drive(fetchers[0])
+        for other in others:
+            other.join()
+        queue.raise_error()
+        learn_from(cluster, own)
+        if (throttled := max(each.throttled_seconds for each in fetchers)) >= _NOTEWORTHY_THROTTLE_SECONDS:
+            log.warning("A quota throttled this task's fetches for %.0f s.", throttled)
+
     def run() -> None:
         try:
             with pool.borrowed(connection) as cluster:
-                wanted = narrowed(cluster, ranges, reading, deadline()) if moving else ranges
-                fetcher = Fetcher(cluster, wanted, reading, queue.put, report)
-                while not fetcher.finished:
-                    queue.wait_for_room(round_bytes)
-                    fetcher.advance(round_bytes, deadline())
-                if fetcher.throttled_seconds >= _NOTEWORTHY_THROTTLE_SECONDS:
-                    log.warning("A quota throttled this task's fetches for %.0f s.", fetcher.throttled_seconds)
+                read(cluster)
         except BaseException as error:
             queue.end(error)
         else:

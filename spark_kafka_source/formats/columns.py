@@ -53,7 +53,9 @@ def for_type(top: pa.DataType, *, floats_as_text: bool = False) -> Column:
     def column(kind: pa.DataType) -> Column:
         parts = [column(child) for child in children(kind)]
         if pa.types.is_struct(kind) or pa.types.is_null(kind):
-            return Column(Layout.STRUCT, meter, parts)
+            struct = Column(Layout.STRUCT, meter, parts)
+            struct.named.update((kind.field(index).name, part) for index, part in enumerate(parts))
+            return struct
         if parts:
             return Column(Layout.MAP if pa.types.is_map(kind) else Layout.LIST, meter, parts)
         if kind in (pa.string(), pa.binary()) or (floats_as_text and pa.types.is_floating(kind)):

@@ -21,6 +21,7 @@ cdef class Column:
     cdef readonly Meter meter
     cdef readonly bint holds_bytes
     cdef readonly list children
+    cdef readonly dict named
     cdef readonly int64_t count
     cdef readonly bytearray valid_buffer, number_buffer, data_buffer
     cdef object limit

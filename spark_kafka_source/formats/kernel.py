@@ -56,6 +56,7 @@ class Column:
         self.layout = int(layout)
         self.holds_bytes = self.layout == BYTES
         self.children = children
+        self.named: dict[str, Column] = {}  # A struct's children. It lacks the fields that nobody needs.
         self.limit = high
         self.low = max(low, -MAX_INT64 - 1)
         self.high = min(high, MAX_INT64)

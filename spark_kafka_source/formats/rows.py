@@ -1,9 +1,10 @@
 """Parses the keys and values of decoded rows, and does with the bad ones what `mode` says."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from datetime import tzinfo
 
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from .. import times
 from ..errors import OptionError, RecordError
@@ -13,6 +14,16 @@ from .registry.choice import registry_for
 from .settings import FormatSettings, ParseMode, TypedColumn
 from .table import format_named
 
+Batches = Iterable[pa.RecordBatch]
+ERROR = pa.struct([("reason", pa.string()), ("key", pa.binary()), ("value", pa.binary())])
+
+
+def made_by(settings: FormatSettings) -> tuple[dict[str, pa.DataType], dict[str, str]]:
+    """The columns that parsing changes or adds, with their types; and the stage after which each is there."""
+    kinds = {column.name: format_named(column.format).arrow_type(column) for column in settings.columns}
+    kinds |= {"error": ERROR} if settings.mode is ParseMode.PERMISSIVE else {}
+    return kinds, {name: name for name in kinds}
+
 
 class RowParser:
     """One task's."""
@@ -21,6 +32,7 @@ class RowParser:
         """`patience` is how many seconds to wait for the registry."""
         self._mode = settings.mode
         self._decoders: dict[TypedColumn, Decoder] = {}
+        self._dropped, self._first_dropped = 0, ""
         zone = _zone(settings, session_zone)
         for column in settings.columns:
             form = format_named(column.format)
@@ -28,57 +40,53 @@ class RowParser:
             context = Context(zone, settings.time_unit, settings.wire, registry.by_id if registry else None)
             self._decoders[column] = form.decoder(column, context)
 
-    def parse(self, batches: Iterable[pa.RecordBatch], wanted: Sequence[str]) -> Iterator[pa.RecordBatch]:
-        """The `wanted` columns. The batches must also hold the settings' `record_columns`."""
-        dropped, first_dropped = 0, ""
+    def parse(self, batches: Batches, sift: Callable[[Batches, str], Batches]) -> Iterator[pa.RecordBatch]:
+        """`sift` may take rows out after each stage. The batches must hold the settings' `record_columns`."""
+        for column in self._decoders:
+            batches = sift(self._parsed(batches, column), column.name)
+        if self._mode is ParseMode.PERMISSIVE:
+            batches = sift(map(_with_error, batches), "error")
         try:
-            for rows, pieces in (each for batch in batches for each in self._pieces(batch)):
-                parsed, problems = self._join(rows, pieces, wanted)
-                if problems and self._mode is ParseMode.FAILFAST:
-                    raise RecordError(
-                        f"Cannot read {_first(rows, problems)}. To get past it, set mode=PERMISSIVE, which keeps such "
-                        "records in an error column, or mode=DROPMALFORMED."
-                    )
-                if problems and self._mode is ParseMode.DROPMALFORMED:
-                    dropped, first_dropped = dropped + len(problems), first_dropped or _first(rows, problems)
-                    parsed = parsed.filter(_places(len(rows), problems).is_null())
-                yield parsed
+            yield from batches
         finally:
-            if dropped:
-                log.warning("Dropped %d records, because mode=DROPMALFORMED. The first: %s.", dropped, first_dropped)
+            if self._dropped:
+                log.warning(
+                    "Dropped %d records, because mode=DROPMALFORMED. The first: %s.", self._dropped, self._first_dropped
+                )
             for column, decoder in self._decoders.items():
                 if doubt := decoder.doubt():
                     log.warning("Check %sSchema: %s.", column.name, doubt)
 
-    def _pieces(self, batch: pa.RecordBatch) -> Iterator[tuple[pa.RecordBatch, list[Decoded]]]:
-        """Records with their decoded columns. Each decoder ends its pieces where it must, so all are cut there."""
-        streams = [decoder.decode(batch) for decoder in self._decoders.values()]
-        rests: list[Decoded | None] = [None] * len(streams)
-        done = 0
-        while done < len(batch):
-            pieces = [rest or next(stream) for rest, stream in zip(rests, streams, strict=True)]
-            count = min(len(piece.values) for piece in pieces)
-            yield batch.slice(done, count), [_part(piece, 0, count) for piece in pieces]
-            rests = [_part(each, count, len(each.values)) if len(each.values) > count else None for each in pieces]
-            done += count
+    def _parsed(self, batches: Batches, column: TypedColumn) -> Batches:
+        for batch in batches:
+            done = 0
+            for piece in self._decoders[column].decode(batch):
+                rows = self._join(batch.slice(done, len(piece.values)), column, piece)
+                done += len(piece.values)
+                if len(rows):
+                    yield rows
 
-    def _join(
-        self, rows: pa.RecordBatch, pieces: Sequence[Decoded], wanted: Sequence[str]
-    ) -> tuple[pa.RecordBatch, dict[int, str]]:
-        arrays = {name: rows[name] for name in wanted}
-        problems: dict[int, str] = {}
-        for column, piece in zip(self._decoders, pieces, strict=True):
-            arrays[column.name] = piece.values
-            for row, reason in piece.problems.items():
-                problems.setdefault(row, f"the {column.name} does not parse as {column.format}: {reason}")
+    def _join(self, rows: pa.RecordBatch, column: TypedColumn, piece: Decoded) -> pa.RecordBatch:
+        arrays = dict(zip(rows.schema.names, rows.columns, strict=True))
+        problems = {
+            row: f"the {column.name} does not parse as {column.format}: {reason}"
+            for row, reason in piece.problems.items()
+        }
         if self._mode is ParseMode.PERMISSIVE:
-            arrays["error"] = _errors(rows, problems)
-        return pa.RecordBatch.from_pydict(arrays), problems
-
-
-def _part(piece: Decoded, start: int, end: int) -> Decoded:
-    problems = {row - start: reason for row, reason in piece.problems.items() if start <= row < end}
-    return Decoded(piece.values[start:end], problems)
+            arrays[column.raw_name] = arrays[column.name]
+            reasons = pa.array(list(problems.values()), pa.string()).take(_places(len(rows), problems))
+            arrays["reason"] = pc.coalesce(arrays["reason"], reasons) if "reason" in arrays else reasons
+        parsed = pa.RecordBatch.from_pydict(arrays | {column.name: piece.values})
+        if not problems or self._mode is ParseMode.PERMISSIVE:
+            return parsed
+        if self._mode is ParseMode.FAILFAST:
+            raise RecordError(
+                f"Cannot read {_first(rows, problems)}. To get past it, set mode=PERMISSIVE, which keeps such "
+                "records in an error column, or mode=DROPMALFORMED."
+            )
+        self._dropped += len(problems)
+        self._first_dropped = self._first_dropped or _first(rows, problems)
+        return parsed.filter(_places(len(rows), problems).is_null())
 
 
 def _zone(settings: FormatSettings, session_zone: str | None) -> tzinfo:
@@ -108,7 +116,11 @@ def _places(count: int, problems: Mapping[int, str]) -> pa.Array:
     return pa.array(places, pa.int64())
 
 
-def _errors(rows: pa.RecordBatch, problems: Mapping[int, str]) -> pa.Array:
-    bad = pa.array(list(problems), pa.int64())
-    fields = [pa.array(list(problems.values()), pa.string()), rows["key"].take(bad), rows["value"].take(bad)]
-    return pa.StructArray.from_arrays(fields, ["reason", "key", "value"]).take(_places(len(rows), problems))
+def _with_error(rows: pa.RecordBatch) -> pa.RecordBatch:
+    names = rows.schema.names
+    if "reason" not in names or rows["reason"].null_count == len(rows):
+        return rows.append_column("error", pa.nulls(len(rows), ERROR))
+    bad = rows["reason"].is_valid()
+    stored = [rows[raw if raw in names else name] for name, raw in (("key", "rawKey"), ("value", "rawValue"))]
+    fields = [rows["reason"], *(pc.if_else(bad, each, None) for each in stored)]
+    return rows.append_column("error", pa.StructArray.from_arrays(fields, fields=list(ERROR), mask=pc.invert(bad)))

@@ -7,8 +7,6 @@ from typing import NamedTuple
 
 from ..security.settings import OAuth, TlsSettings
 
-_ERROR_TYPE = "struct<reason:string,key:binary,value:binary>"
-
 
 class ParseMode(StrEnum):
     """What becomes of a record that does not parse."""
@@ -67,6 +65,12 @@ class TypedColumn:
     # Known once `load()` has resolved it.
     ddl: str = ""
     inferred: bool = False
+    needed: frozenset[tuple[str, ...]] = frozenset([()])  # The paths of the fields to build. The others are skipped.
+
+    @property
+    def raw_name(self) -> str:
+        """Of the column that keeps its bytes."""
+        return f"raw{self.name.title()}"
 
     @property
     def named_subject(self) -> str | None:
@@ -98,12 +102,6 @@ class FormatSettings:
     def record_columns(self) -> tuple[str, ...]:
         """Those that parsing needs, whichever the user asked for. A header may name a value's schema."""
         return (*self.mode.reported, *(["headers"] if self.registry else []))
-
-    @property
-    def types(self) -> dict[str, str]:
-        """Spark's type for each column that parsing changes or adds."""
-        error = {"error": _ERROR_TYPE} if self.mode is ParseMode.PERMISSIVE else {}
-        return {column.name: column.ddl for column in self.columns} | error
 
 
 @dataclass(frozen=True)

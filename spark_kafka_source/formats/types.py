@@ -1,6 +1,6 @@
 """Spark's types as Arrow's, exactly as Spark expects them from a Python source, and their DDL."""
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 
 import pyarrow as pa
 
@@ -8,6 +8,7 @@ from .malformed import BadSchema
 
 MAX_SCHEMA_DEPTH = 30  # Arrow's own limit is 64, and a map takes two levels of it.
 MAX_FIELDS = 10_000
+NO_FIELD = "\0"  # It ends the path of a struct of which only its being null matters.
 TIMESTAMP = pa.timestamp("us", "UTC")
 TIMESTAMP_NTZ = pa.timestamp("us")
 DURATION = pa.duration("us")
@@ -48,6 +49,16 @@ def struct_of(fields: Iterable[tuple[str, pa.DataType]]) -> pa.DataType:
 def children(kind: pa.DataType) -> list[pa.DataType]:
     """A map's one child is the struct of its key and value."""
     return [kind.field(index).type for index in range(kind.num_fields)]
+
+
+def narrowed(kind: pa.DataType, paths: Collection[tuple[str, ...]]) -> pa.DataType:
+    """With only the fields on these paths, and all below their ends. Arrays and maps stay whole."""
+    if () in paths or not pa.types.is_struct(kind) or kind == VARIANT:
+        return kind
+    below: dict[str, list[tuple[str, ...]]] = {}
+    for path in paths:
+        below.setdefault(path[0], []).append(path[1:])
+    return pa.struct([(field.name, narrowed(field.type, below[field.name])) for field in kind if field.name in below])
 
 
 def to_ddl(kind: pa.DataType) -> str:

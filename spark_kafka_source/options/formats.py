@@ -3,6 +3,7 @@
 from collections.abc import Collection
 from dataclasses import replace
 
+from .. import times
 from ..errors import OptionError
 from ..formats.settings import EncodingSettings, FormatSettings, SchemaText, TypedColumn, WireFormat, context_of
 from ..formats.table import BINARY, format_named
@@ -20,13 +21,11 @@ def format_settings(raw: RawOptions, columns: Collection[str]) -> FormatSettings
                 f"{column.name}Format={column.format} needs schemaRegistry.url, or {column.name}Schema for records "
                 "that were written without a registry."
             )
-    import tzlocal
-
     return FormatSettings(
         columns=tuple(typed),
         mode=raw["mode"],
         zone=raw["timeZone"],
-        host_zone=tzlocal.get_localzone_name() or "UTC",
+        host_zone=times.host_zone(),
         time_unit=raw["timestampUnit"],
         wire=raw["schemaRegistry.wireFormat"],
         registry=registry_settings(raw) if any(map(_uses_registry, typed)) else None,

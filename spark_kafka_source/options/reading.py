@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 from ..errors import OptionError
 from ..model import EARLIEST, Isolation, TopicPartition, listing
+from ..query.terms import Term
 from .bounds import Ago, Boundary, Committed
 from .choices import Fallback
 from .group import GroupSettings, group_settings
@@ -87,6 +88,7 @@ class ReadSettings:
     limits: Limits
     tasks: TaskSettings
     group: GroupSettings | None
+    where: Term | None = None  # The part of that option which may rule out partitions, offsets or early times.
 
 
 def read_settings(raw: RawOptions, columns: tuple[str, ...]) -> ReadSettings:

@@ -28,6 +28,7 @@ class Side:
         plain = given.get("kafka.security.protocol", SecurityProtocol.PLAINTEXT).upper() == SecurityProtocol.PLAINTEXT
         secure = {name for name in self.options if name.startswith(("kafka.ssl.", "kafka.sasl."))}
         typing = {name for name in self.options if name in PARSING or name.startswith("schemaRegistry.")}
+        typing -= {"timeZone"} if "where" in given else set()
         return (secure if plain else set()) | (set() if given.keys() & {"keyFormat", "valueFormat"} else typing)
 
     def check_allowed(self, lower: str, meant: str | None) -> None:

@@ -4,10 +4,12 @@ import json
 from collections.abc import Mapping
 from dataclasses import dataclass
 
+from .. import times
 from ..errors import OptionError
 from ..formats.settings import FormatSettings
 from ..logger import log
 from ..model import COLUMNS, LATEST, listing
+from ..query.terms import Query, Selection, Term, refusing_where
 from .connection import ConnectionSettings, connection_settings
 from .formats import format_settings
 from .names import sort_names
@@ -31,15 +33,21 @@ class SourceSettings:
     connection: ConnectionSettings
     reading: ReadSettings
     formats: FormatSettings | None  # None if every column stays binary.
-    columns: tuple[str, ...]  # Those that the user asked for.
+    columns: tuple[Selection, ...]
+    where: Term | None
+    zones: tuple[str | None, str] | None  # For `where`: the option timeZone, and the driver's own.
     given: frozenset[str]  # The names of the options that were set, in lower case.
     log_level: str
     tune_workers: bool
+    query: Query | None = None  # Set by `load()`, unless the records go to Spark as they are decoded.
 
     @property
     def schema(self) -> str:
-        kinds = {name: COLUMNS[name] for name in self.columns} | (self.formats.types if self.formats else {})
-        return "struct<" + ",".join(f"{name}:{kind}" for name, kind in kinds.items()) + ">"
+        if self.query:
+            fields = [f"`{each.name.replace('`', '``')}`:{each.ddl}" for each in self.query.outputs]
+        else:
+            fields = [f"{name}:{COLUMNS[name]}" for name in self.reading.decode.columns]
+        return f"struct<{','.join(fields)}>"
 
 
 def parse(options: Mapping[str, str]) -> SourceSettings:
@@ -50,14 +58,17 @@ def parse(options: Mapping[str, str]) -> SourceSettings:
             "not pass a table's options to a Python source."
         )
     raw, given = sort_names(options, SOURCE)
-    columns = _columns(raw)
-    formats = format_settings(raw, columns)
-    decoded = tuple(dict.fromkeys((*columns, *(formats.record_columns if formats else ()))))
+    columns, where = _columns(raw), _where(raw)
+    named = [each.path[0] for each in columns] + [name.lower() for name in (where.columns if where else ())]
+    formats = format_settings(raw, named)
+    decoded = tuple(name for name in dict.fromkeys(named) if name in COLUMNS)
     return SourceSettings(
         reading=read_settings(raw, decoded),
         connection=connection_settings(raw),
         formats=formats,
         columns=columns,
+        where=where,
+        zones=where and (raw["timeZone"], times.host_zone()),
         given=given,
         log_level=raw["logLevel"],
         tune_workers=raw["tuneWorkers"],
@@ -92,8 +103,16 @@ def check_batch(settings: SourceSettings) -> None:
         log.warning("Ignoring options that only a stream uses: %s", listing(unused))
 
 
-def _columns(raw: RawOptions) -> tuple[str, ...]:
-    columns = raw["columns"] or tuple(name for name in COLUMNS if name != "headers")
-    if raw["includeHeaders"] and "headers" not in columns:
-        columns += ("headers",)
-    return columns
+def _columns(raw: RawOptions) -> tuple[Selection, ...]:
+    columns = raw["columns"] or tuple(Selection((name,)) for name in COLUMNS if name != "headers")
+    added = [Selection(("headers",))] if raw["includeHeaders"] else []
+    return tuple(dict.fromkeys((*columns, *added)))
+
+
+def _where(raw: RawOptions) -> Term | None:
+    if not raw["where"]:
+        return None
+    from ..query import sql  # It loads sqlglot.
+
+    with refusing_where():
+        return sql.parse(raw["where"])

@@ -116,6 +116,7 @@ OPTIONS = {
     # Rows
     "includeHeaders": Option(v.boolean, "false"),
     "columns": Option(v.columns),
+    "where": Option(v.optional()),
     "timestampOverflow": Option(v.choice("error", "null"), "error"),
     "kafka.check.crcs": Option(v.boolean, "true"),
     "maxRecordBatchBytes": Option(v.size(1, _GIB), "256m"),

@@ -10,6 +10,8 @@ from urllib.parse import urlsplit
 
 from .. import times
 from ..model import COLUMNS, MAX_LONG, Address
+from ..query import selections
+from ..query.terms import Selection
 from .choices import Strategy
 
 Keyword = TypeVar("Keyword", bound=str)
@@ -234,12 +236,8 @@ def pattern(value: str) -> str:
     return translated
 
 
-def columns(value: str) -> tuple[str, ...]:
-    known = {column.lower(): column for column in COLUMNS}
-    names = [name for name in _items(value.lower()) if name != "error"]  # `mode` decides on that one.
-    if not names or not known.keys() >= set(names):
-        raise ValueError("some of " + ", ".join(COLUMNS) + ", separated by commas")
-    return tuple(known[column] for column in names)
+def columns(value: str) -> tuple[Selection, ...]:
+    return selections.parse(value, list(COLUMNS))
 
 
 def strategies(value: str) -> tuple[Strategy, ...]:

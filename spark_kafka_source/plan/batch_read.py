@@ -6,6 +6,7 @@ from ..options.bounds import Moving
 from ..options.reading import ReadSettings
 from .bounds import Numbers
 from .log_bounds import LogBounds
+from .skipping import wanted
 from .tasks import to_tasks
 
 
@@ -35,4 +36,7 @@ def batch_tasks(
         return OffsetRange(piece.tp, start, end, None if start < 0 and end < 0 else piece.topic_id)
 
     ranges = [OffsetRange(tp, lows[tp], highs[tp], logs.ids.get(tp.topic)) for tp in lows]
-    return [[loosened(piece) for piece in task] for task in to_tasks(ranges, reading.tasks, cores)]
+    # A partition is left out only if its records to come are ruled out too.
+    kept = {span.tp for span in wanted([OffsetRange(tp, EARLIEST, LATEST) for tp in lows], reading.where)}
+    tasks = to_tasks([span for span in ranges if span.tp in kept], reading.tasks, cores)
+    return [[loosened(piece) for piece in task] for task in tasks]

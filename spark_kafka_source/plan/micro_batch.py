@@ -55,8 +55,9 @@ def _begin(tp: TopicPartition, position: int, start: Checkpoint, end: Checkpoint
     """Under asynchronous progress tracking a replay may span several batches, of which `end` has only the last one's
     origins. An epoch that began below `position` then shows that the log was cut in between."""
     earlier, later = start.marks.get(tp), end.marks.get(tp)
-    cut = later.since if earlier and later and later.epoch != earlier.epoch else position
-    return end.origins.get(tp, min(position, cut))
+    if earlier and later and later.epoch != earlier.epoch:
+        position = min(position, later.since)
+    return end.origins.get(tp, position)
 
 
 def without_origin(start: Checkpoint | None, end: Checkpoint) -> list[TopicPartition]:

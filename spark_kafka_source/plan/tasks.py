@@ -31,6 +31,8 @@ def to_tasks(ranges: Sequence[OffsetRange], settings: TaskSettings, cores: int) 
 
 
 def _cut(span: OffsetRange, count: int) -> list[OffsetRange]:
+    if count == 1:
+        return [span]
     pieces = []
     start = span.start
     for left in range(min(count, span.size), 0, -1):

@@ -3,8 +3,7 @@
 from __future__ import annotations
 
 import uuid
-from dataclasses import replace
-from functools import cached_property, partial
+from functools import cached_property
 from typing import TYPE_CHECKING
 
 import pyspark
@@ -12,10 +11,11 @@ from pyspark.sql.datasource import DataSource
 
 from .. import logger
 from ..draining import request
+from ..driver.loading import load
 from ..errors import OptionError, ZKafkaError
 from ..options import sink
 from ..options.sink import SinkSettings
-from ..options.source import SourceSettings, parse
+from ..options.source import SourceSettings
 from .shipping import Shipped
 
 if TYPE_CHECKING:
@@ -44,16 +44,7 @@ class KafkaSource(Shipped, DataSource):
     def _settings(self) -> SourceSettings:
         # Not in __init__, which a write calls too.
         require_recent_spark()
-        settings = parse(self.options)
-        if settings.formats is None:
-            return settings
-        from ..driver.sample import sample
-        from ..formats.resolve import resolve
-
-        reading = settings.reading
-        sampler = partial(sample, settings.connection, reading)
-        formats = resolve(settings.formats, reading.subscription.topics, sampler, reading.lookup.first_timeout)
-        return replace(settings, formats=formats)
+        return load(self.options)
 
     def schema(self) -> StructType | str:
         if request.REQUEST_OPTION in self.options:

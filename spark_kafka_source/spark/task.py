@@ -3,9 +3,11 @@
 from collections.abc import Iterator, Sequence
 from contextlib import closing
 from dataclasses import replace
+from datetime import tzinfo
+from functools import partial
 from typing import Any, NamedTuple
 
-from .. import logger
+from .. import logger, times
 from ..errors import OptionError
 from ..model import OffsetRange, listing
 from ..options.source import SourceSettings
@@ -13,6 +15,7 @@ from ..security.settings import TlsSettings
 from . import worker
 from .pairing import check_source, spark_setting
 
+_ZONE = "spark.sql.session.timeZone"
 _DENYLIST = "spark.sql.kafka.disallowedOptions"
 
 
@@ -31,17 +34,36 @@ def read_task(task: Task | None, settings: SourceSettings, *, moving: bool = Fal
     connection, reading = replace(settings.connection, tls=task.tls), settings.reading
     logger.configure(settings.log_level)
     obey_denylist(settings.given)
-    with closing(prefetch(task.ranges, connection, reading, moving=moving)) as chunks:
+    zone = partial(_session_zone, settings)
+    with closing(prefetch(task.ranges, connection, reading, moving=moving, zone=zone)) as chunks:
         batches = decode(chunks, reading.decode)
-        if settings.formats:
+        if settings.query:
             from ..formats.rows import RowParser
+            from ..query.rows import run
 
-            parser = RowParser(settings.formats, spark_setting("spark.sql.session.timeZone"), reading.fetch.timeout)
-            batches = parser.parse(batches, settings.columns)
+            formats = settings.formats
+            parser = RowParser(formats, spark_setting(_ZONE), reading.fetch.timeout) if formats else None
+            batches = run(settings.query, batches, parser, zone)
         yield from batches
     check_source(reading)
     if settings.tune_workers:
         worker.tune()
+
+
+def _session_zone(settings: SourceSettings) -> tzinfo:
+    """Spark tells the settings that were set, and only to the tasks of a DataFrame's own actions."""
+    assert settings.zones
+    option, host = settings.zones
+    name = spark_setting(_ZONE) or (host if spark_setting("spark.sql.execution.id") else option)
+    if name is None:
+        raise OptionError(
+            "A time in the option where names no zone, and under df.rdd Spark does not tell the session's. "
+            "Add one, as in '2026-01-31 12:00:00 UTC', or set the option timeZone."
+        )
+    try:
+        return times.zone(name)
+    except ValueError:
+        raise OptionError(f"The time zone '{name}' is not known. Name one in each time in the option where.") from None
 
 
 def obey_denylist(given: frozenset[str]) -> None:

@@ -1,5 +1,6 @@
 """What takes several brokers: requests in parallel, leaders that move or die, and followers."""
 
+import threading
 from contextlib import closing
 
 from kafka import TopicPartition as KafkaPartition
@@ -38,7 +39,26 @@ def test_each_broker_gets_one_request(trio):
     with closing(Proxy(trio.bootstrap_servers)) as proxy:
         settings = settings_from(topic.options | {"kafka.bootstrap.servers": proxy.servers})
         assert len(read_ranges([topic.span(0, 2, p) for p in range(6)], settings)) == 12
-        assert (proxy.counts["Fetch"], proxy.accepted) == (3, 3)
+        assert (proxy.counts["Fetch"], proxy.accepted) == (3, 4)  # One is for metadata.
+
+
+def test_a_slow_broker_holds_up_no_other(trio):
+    topic = Topic(trio, 3).write(*[300] * 3, width=1000, per_batch=10)
+    first, released = threading.Lock(), threading.Event()
+    with closing(Proxy(trio.bootstrap_servers)) as proxy:
+        proxy.watch = lambda api, request: api == "Fetch" and first.acquire(blocking=False) and released.wait(60)
+        settings = settings_from(topic.options | {"kafka.bootstrap.servers": proxy.servers, "prefetchBytes": "200k"})
+        ends = []
+        for chunk in fetching([topic.span(0, 300, p) for p in range(3)], settings):
+            ends.append(chunk.end)
+            if ends.count(300) == 2:
+                released.set()
+    # Two partitions took many fetches each, and were finished before the third had begun.
+    second = [place for place, end in enumerate(ends) if end == 300][1]
+    assert second > 4
+    assert ends[second + 1] < 300
+    assert ends[second + 1 :] == sorted(set(ends[second + 1 :]))
+    assert ends.count(300) == 3
 
 
 def test_a_partition_reassigned_in_mid_read(trio):

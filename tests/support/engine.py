@@ -4,9 +4,10 @@ import json
 import uuid
 
 from spark_kafka_source.checkpoint.offsets import initial_json
+from spark_kafka_source.driver.loading import load
 from spark_kafka_source.spark.planner import stream_planner
 
-from .topics import read_ranges, settings_from
+from .topics import read_ranges
 
 
 class Engine:
@@ -21,7 +22,7 @@ class Engine:
     def restart(self, available_now=False, **options):
         self.close()
         self.options = self.options | options
-        self.settings = settings_from(self.options)
+        self.settings = load({name: str(value) for name, value in self.options.items()})
         self.planner = stream_planner(self.settings, uuid.uuid4().hex, available_now=available_now)
         return self
 

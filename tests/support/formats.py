@@ -14,8 +14,10 @@ import grpc_tools.protoc
 import pyarrow as pa
 from google.protobuf import descriptor_pb2, descriptor_pool, message_factory
 
+from spark_kafka_source.driver.loading import with_query
 from spark_kafka_source.formats.resolve import resolve
 from spark_kafka_source.formats.rows import RowParser
+from spark_kafka_source.query.rows import run
 
 from .topics import settings_from
 
@@ -30,14 +32,15 @@ def parser_for(kind, schema=None, sample=(), **options):
     settings = settings_from({"kafka.bootstrap.servers": "127.0.0.1:1", "subscribe": "t", "columns": "value"} | options)
     reading = settings.reading
     resolved = resolve(settings.formats, reading.subscription.topics, lambda name: sample, reading.lookup.first_timeout)
-    settings = replace(settings, formats=resolved)
+    settings = with_query(replace(settings, formats=resolved))
 
     def batches(values, keys=None, headers=None):
         where = {"topic": ["t"] * len(values), "partition": [0] * len(values), "offset": list(range(len(values)))}
+        where["timestamp"] = pa.nulls(len(values), pa.timestamp("us", "UTC"))
         raw = {"key": pa.array(keys or [None] * len(values), pa.binary()), "value": pa.array(values, pa.binary())}
         raw["headers"] = pa.array(headers or [None] * len(values), HEADERS)
-        parser = RowParser(resolved, None, reading.fetch.timeout)
-        for batch in parser.parse([pa.record_batch(raw | where)], settings.columns):
+        parser = RowParser(settings.formats, None, reading.fetch.timeout)
+        for batch in run(settings.query, [pa.record_batch(raw | where)], parser, lambda: UTC):
             batch.validate(full=True)
             yield batch
 

@@ -2,6 +2,7 @@ import json
 
 import pyarrow as pa
 
+from .. import types
 from ..base import Context, Decoder, Encoder, Format
 from ..columns import KernelDecoder
 from ..framing.kernel import Framing, Prefix
@@ -19,8 +20,9 @@ class Avro(Format):
 
     def decoder(self, column: TypedColumn, context: Context) -> Decoder:
         framing = Framing(Prefix.REQUIRED if context.writer_schemas else Prefix.NONE, Prefixes(context.wire))
-        reader = plan.reader(column.schemas, f"{column.name}Schema", context.writer_schemas, context.wire)
-        return KernelDecoder(column.name, self.arrow_type(column), reader, framing)
+        kind = types.narrowed(self.arrow_type(column), column.needed)
+        reader = plan.reader(column.schemas, kind, f"{column.name}Schema", context.writer_schemas, context.wire)
+        return KernelDecoder(column.name, kind, reader, framing)
 
     def derive(self, kind: pa.DataType, *, for_registry: bool) -> Schemas:
         return (SchemaText("", json.dumps(derive.derive(kind, evolving=for_registry))),)

@@ -4,6 +4,8 @@ import struct
 from collections.abc import Callable
 from functools import cache, partial
 
+import pyarrow as pa
+
 from ...errors import OptionError, RecordError
 from .. import columns
 from ..base import WriterSchemas
@@ -32,10 +34,12 @@ class _ReaderFault(Exception):
     """Its text is a clause."""
 
 
-def reader(schemas: Schemas, option: str, writer_schemas: WriterSchemas | None, wire: WireFormat) -> AvroReader:
+def reader(
+    schemas: Schemas, kind: pa.DataType, option: str, writer_schemas: WriterSchemas | None, wire: WireFormat
+) -> AvroReader:
     """Without `writer_schemas`, values are written with the reader's own schema. `option` is for messages."""
     wanted = schema.parse(schemas)
-    root = columns.for_type(schema.arrow_type(wanted))
+    root = columns.for_type(kind)
     if writer_schemas is None:
         return AvroReader(root, None, _Planner().read(wanted, wanted, root, ""))
 
@@ -108,14 +112,18 @@ class _Planner:
         if not schema.is_struct(union):
             widest = max(union.members, key=lambda member: member.kind in ("long", "double"))
             return self.read(written, widest, column, path)
-        steps = [
-            self.read(written, member, child, path) if member is branch else Step(Kind.NOTHING, child, "")
-            for member, child in zip(union.members, column.children, strict=True)
-        ]
+        steps = []
+        for number, member in enumerate(union.members):
+            child = column.named.get(f"member{number}")
+            if member is not branch:
+                steps.append(Step(Kind.NOTHING, child, ""))
+            else:
+                steps.append(self._skip(written) if child is None else self.read(written, member, child, path))
         return Step(Kind.RECORD, column, "", steps)
 
     def _record(self, written: Node, wanted: Node, column: Column, path: str) -> Step:
-        unread = dict(enumerate(zip(wanted.fields, column.children, strict=True)))
+        needed = ((place, field) for place, field in enumerate(wanted.fields) if field[0]["name"] in column.named)
+        unread = {place: (field, column.named[field[0]["name"]]) for place, field in needed}
         names = {spec["name"] for spec, _ in written.fields}
         places = {spec["name"]: place for place, (spec, _) in enumerate(wanted.fields)}
         for place, (spec, _) in enumerate(wanted.fields):

@@ -44,10 +44,10 @@ class Json(Format):
         return ddl.parse(column.schemas[-1].text)
 
     def decoder(self, column: TypedColumn, context: Context) -> Decoder:
-        kind = self.arrow_type(column)
-        return _JsonDecoder(
-            column.name, kind, plan.reader(kind, context.zone, context.time_unit), _framing(context.wire)
-        )
+        whole = self.arrow_type(column)
+        kind = types.narrowed(whole, column.needed)
+        reader = plan.reader(whole, kind, context.zone, context.time_unit)
+        return _JsonDecoder(column.name, kind, reader, _framing(context.wire))
 
     def derive(self, kind: pa.DataType, *, for_registry: bool) -> Schemas:
         return (SchemaText("", json.dumps(conformance.derive(kind))),) if for_registry else ()

@@ -6,19 +6,25 @@ from libc.stdint cimport int64_t, uint8_t
 from ..kernel cimport MAX_DEPTH, Column, Reader
 
 cdef int STRUCT, ARRAY, MAP, STRING, BOOLEAN, DECIMAL, INTEGER, FLOAT, DATE, TIMESTAMP, LOCAL, VARIANT, OTHER
-cdef int END, MAX_DIGITS
+cdef int SKIPPED, END, MAX_DIGITS
 cdef int64_t FIRST_TIME, LAST_TIME
 cdef int QUOTE, BACKSLASH, COMMA, COLON, MINUS, PLUS, POINT, ZERO, SPACE
 cdef int OPEN_OBJECT, CLOSE_OBJECT, OPEN_ARRAY, CLOSE_ARRAY, LOWER_E, LOWER_N, LOWER_U, UPPER_E, UPPER_T, UPPER_Z
 
 
+@cython.locals(bit=int64_t)
+cdef inline int64_t _mark(const uint8_t *data, int64_t start, int64_t size) noexcept
+
+
 @cython.final
 cdef class Field:
-    cdef int kind, scale
+    cdef readonly int kind
+    cdef int scale
     cdef readonly Column column
     cdef readonly bytes name
     cdef bint met_own, met_other
-    cdef list children
+    cdef list children, built
+    cdef int64_t marks
     cdef dict places
     cdef object misfit, convert, zone
 
@@ -36,7 +42,7 @@ cdef class JsonReader(Reader):
     @cython.final
     cdef void _read(self, Field field)
 
-    @cython.locals(start=int64_t, row=int64_t, place=int, child=Field)
+    @cython.locals(start=int64_t, row=int64_t, place=int, likely=int, child=Field)
     @cython.final
     cdef void _struct(self, Field field)
 

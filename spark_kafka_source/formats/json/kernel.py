@@ -36,16 +36,25 @@ class Kind(IntEnum):
     LOCAL = auto()  # A timestamp without a zone.
     VARIANT = auto()  # Only `convert` reads it, and a null too.
     OTHER = auto()  # Only `convert` reads it.
+    SKIPPED = auto()  # The schema has it, but nobody needs it. Its column is its parent's.
 
 
 # Compiled, these are C variables.
-STRUCT, ARRAY, MAP, STRING, BOOLEAN, DECIMAL, INTEGER, FLOAT, DATE, TIMESTAMP, LOCAL, VARIANT, OTHER = map(int, Kind)
+STRUCT, ARRAY, MAP, STRING, BOOLEAN, DECIMAL, INTEGER, FLOAT, DATE, TIMESTAMP, LOCAL, VARIANT, OTHER = map(
+    int, list(Kind)[:-1]
+)
+SKIPPED = int(Kind.SKIPPED)
 END = -1
 QUOTE, BACKSLASH, COMMA, COLON, MINUS, PLUS, POINT, ZERO, SPACE = b'"\\,:-+.0 '
 OPEN_OBJECT, CLOSE_OBJECT, OPEN_ARRAY, CLOSE_ARRAY = b"{}[]"
 LOWER_E, LOWER_N, LOWER_U, UPPER_E, UPPER_T, UPPER_Z = b"enuETZ"
 MAX_DIGITS = 18  # These always fit 64 bits.
 FIRST_TIME, LAST_TIME = FIRST_MICROS, LAST_MICROS  # As C variables.
+
+
+def _mark(data: bytes, start: int, size: int) -> int:
+    bit = 1
+    return bit << (size + 5 * data[start] + 11 * data[start + size - 1]) % 61 if size else bit
 
 
 class Field:
@@ -67,7 +76,11 @@ class Field:
         self.name = name
         self.misfit = misfit
         self.children = children
+        self.built = [child for child in children if child.kind != SKIPPED]
         self.places = {child.name: place for place, child in enumerate(children)}
+        self.marks = 0  # A bit for each child's name, which rules out most other names at once.
+        for child in children:
+            self.marks |= _mark(child.name, 0, len(child.name))
         self.convert = convert
         self.scale = scale
         self.zone = zone
@@ -134,10 +147,10 @@ class JsonReader(Reader):
                 raise Malformed(field.misfit)
 
     def _struct(self, field: Field) -> None:
-        start, row, place = self.at, field.column.count, 0
+        start, row, likely = self.at, field.column.count, 0
         self.at += 1
         while self._goes_on(CLOSE_OBJECT, start):
-            place = self._place(field, place)
+            place = self._place(field, likely)
             self._expect(COLON)
             if place < 0:
                 field.met_other = True
@@ -145,12 +158,15 @@ class JsonReader(Reader):
             else:
                 field.met_own = True
                 child = field.children[place]
-                if child.column.count > row:  # Of repeated names the last one counts.
-                    child.column.truncate(row)
-                    self.check_size()
-                self._read(child)
-            place += 1
-        for child in field.children:
+                if child.kind == SKIPPED:
+                    self._skip(0)
+                else:
+                    if child.column.count > row:  # Of repeated names the last one counts.
+                        child.column.truncate(row)
+                        self.check_size()
+                    self._read(child)
+                likely = place + 1
+        for child in field.built:
             if child.column.count == row:
                 child.column.add_null()
         field.column.close()
@@ -165,6 +181,8 @@ class JsonReader(Reader):
             child = field.children[likely]
             if len(child.name) == size and self._has(start, child.name, size):
                 return likely
+        if plain and not field.marks & _mark(self.data, start, size):
+            return -1
         name = self.text[start : start + size]
         if BACKSLASH in name:
             name = loads(b'"' + name.decode(errors="replace").encode() + b'"').encode(errors="replace")
@@ -279,11 +297,11 @@ class JsonReader(Reader):
                 self._skip(depth + 1)
         elif not self._number():
             self.at = start
-            # The last three are not JSON, but Python writes them and Spark reads them.
-            for word in (b"true", b"false", b"null", b"NaN", b"Infinity", b"-Infinity"):
-                if self._word(word):
-                    return
-            raise self._broken("a value is expected")
+            if self._word(b"true") or self._word(b"false") or self._word(b"null"):
+                return
+            # These are not JSON, but Python writes them and Spark reads them.
+            if not (self._word(b"NaN") or self._word(b"Infinity") or self._word(b"-Infinity")):
+                raise self._broken("a value is expected")
 
     def _string(self) -> bool:
         """Go from its opening quote to after its closing one. Returns whether it is ASCII without escapes."""

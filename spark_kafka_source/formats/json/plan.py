@@ -24,7 +24,7 @@ _SCALARS: dict[pa.DataType, tuple[Kind, Callable[[bytes], Any]]] = {
 }
 
 
-def reader(kind: pa.DataType, zone: tzinfo, unit: TimeUnit) -> JsonReader:
+def reader(whole: pa.DataType, needed: pa.DataType, zone: tzinfo, unit: TimeUnit) -> JsonReader:
     is_utc = zone.utcoffset(None) is not None and not zone.utcoffset(None)
 
     def field(kind: pa.DataType, column: Column, name: str, path: str) -> Field:
@@ -43,10 +43,13 @@ def reader(kind: pa.DataType, zone: tzinfo, unit: TimeUnit) -> JsonReader:
                 zone=partial(scalars.offset_at, zone) if kind.tz and not is_utc else None,
             )
         children = []
-        for index, child in enumerate(column.children):
-            inner = kind.field(index)
+        for inner in map(kind.field, range(kind.num_fields)):
+            child = column.named.get(inner.name) if shown == "struct" else column.children[0]
+            if child is None:
+                children.append(Field(Kind.SKIPPED, column, inner.name.encode(), "", [], scalars.refuse))
+                continue
             inner_path = f"{path}.{inner.name}".removeprefix(".") if shown == "struct" else f"{path}[]"
             children.append(field(inner.type, child, inner.name, inner_path))
         return made(Kind[shown.upper()], children=children, convert=scalars.refuse)
 
-    return JsonReader(field(kind, columns.for_type(kind, floats_as_text=True), "", ""))
+    return JsonReader(field(whole, columns.for_type(needed, floats_as_text=True), "", ""))

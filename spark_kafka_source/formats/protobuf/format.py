@@ -5,6 +5,7 @@ from functools import partial
 import pyarrow as pa
 
 from ...extras import require
+from .. import types
 from ..base import Context, Decoder, Encoder, Format
 from ..columns import KernelDecoder
 from ..framing.kernel import Framing, Prefix
@@ -32,11 +33,11 @@ class Protobuf(Format):
         return schema.arrow_type(catalogue, catalogue.message(column.message))
 
     def decoder(self, column: TypedColumn, context: Context) -> Decoder:
-        kind = self.arrow_type(column)
+        kind = types.narrowed(self.arrow_type(column), column.needed)
         from . import plan
 
         prefix = Prefix.REQUIRED if context.writer_schemas else Prefix.NONE
-        reader = plan.reader(column.schemas, column.message, f"{column.name}Message", context.writer_schemas)
+        reader = plan.reader(column.schemas, kind, column.message, f"{column.name}Message", context.writer_schemas)
         return KernelDecoder(column.name, kind, reader, Framing(prefix, Prefixes(context.wire, names_message=True)))
 
     def encoder(self, column: TypedColumn, kind: pa.DataType, schema_id: int | None) -> Encoder:

@@ -6,7 +6,7 @@ from libc.stdint cimport int64_t
 from ..kernel cimport MAX_DEPTH, Column, Reader
 
 cdef int SIGNED, UNSIGNED, ZIGZAG, BOOLEAN, ENUM, BYTES, TEXT, TIME, MESSAGE, VARINT, EIGHT_BYTES, SIZED, FOUR_BYTES
-cdef int START_GROUP
+cdef int START_GROUP, SKIPPED
 cdef int64_t MAX_SECONDS
 
 
@@ -28,9 +28,13 @@ cdef class ProtobufReader(Reader):
 
     cdef void value(self)
 
-    @cython.locals(row=int64_t, tag=int64_t, wire=int, field=Field, rival=Field, outer=int64_t)
+    @cython.locals(row=int64_t, tag=int64_t, wire=int, field=Field, outer=int64_t)
     @cython.final
     cdef void _fields(self, Field message)
+
+    @cython.locals(rival=Field)
+    @cython.final
+    cdef inline void _oust_rivals(self, Field field, int64_t row)
 
     @cython.locals(kind=int, outer=int64_t)
     @cython.final

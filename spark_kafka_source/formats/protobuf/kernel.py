@@ -31,10 +31,11 @@ class Kind(IntEnum):
     TEXT = auto()
     TIME = auto()  # A Timestamp or Duration.
     MESSAGE = auto()
+    SKIPPED = auto()
 
 
 # Compiled, these are C variables.
-SIGNED, UNSIGNED, ZIGZAG, BOOLEAN, ENUM, BYTES, TEXT, TIME, MESSAGE = map(int, Kind)
+SIGNED, UNSIGNED, ZIGZAG, BOOLEAN, ENUM, BYTES, TEXT, TIME, MESSAGE, SKIPPED = map(int, Kind)
 VARINT, EIGHT_BYTES, SIZED, START_GROUP, FOUR_BYTES = 0, 1, 2, 3, 5
 MAX_SECONDS = 315_576_000_000  # Protobuf's own limit, 10,000 years.
 
@@ -89,10 +90,11 @@ class ProtobufReader(Reader):
             field = message.by_number.get(tag >> 3)
             if field is None:
                 self._skip(tag, 0)
+            elif field.kind == SKIPPED:
+                self._oust_rivals(field, row)
+                self._skip(tag, 0)
             elif wire == field.wire:
-                for rival in field.rivals:
-                    self._forget(rival)
-                    rival.column.truncate(row)
+                self._oust_rivals(field, row)
                 if field.listed and field.opened:  # Protobuf would merge the items into one that nobody wrote.
                     self._forget(field)
                     field.column.truncate(row)
@@ -110,6 +112,11 @@ class ProtobufReader(Reader):
                 self.end = outer
             else:
                 raise Malformed(field.problem)
+
+    def _oust_rivals(self, field: Field, row: int) -> None:
+        for rival in field.rivals:
+            self._forget(rival)
+            rival.column.truncate(row)
 
     def _one(self, field: Field, tag: int) -> None:
         kind = field.kind

@@ -20,6 +20,7 @@ from .schema import Member
 
 def reader(
     texts: Sequence[SchemaText],
+    kind: pa.DataType,
     name: str | None,
     name_option: str,
     writer_schemas: WriterSchemas | None,
@@ -27,7 +28,7 @@ def reader(
     """Without `writer_schemas`, values are written as the reader's own message."""
     ours = descriptors.load(texts)
     wanted = ours.message(name)
-    root = columns.for_type(schema.arrow_type(ours, wanted))
+    root = columns.for_type(kind)
     if writer_schemas is None:
         return ProtobufReader(root, None, _plan(ours, wanted, ours, wanted, root))
 
@@ -64,22 +65,24 @@ def _load(schema_id: SchemaId, texts: Sequence[SchemaText]) -> Catalogue:
 def _plan(theirs: Catalogue, written: Type, ours: Catalogue, wanted: Type, root: Column) -> Field:
     def fill(plan: Field, written: Type | None, wanted: Type, column: Column, within: tuple[str, ...]) -> Field:
         sources = {each.descriptor.number: each for each in schema.members(theirs, written, None)} if written else {}
-        targets = schema.members(ours, wanted, within)
-        for target, child in zip(targets, column.children, strict=True):
-            source = sources.get(target.descriptor.number)
-            field = _field(source or target, target, child)
-            if source and target.type and target.form.kind == Kind.MESSAGE:
-                inner = child.children[0] if target.repeated else child
-                fill(field, source.type, target.type, inner, (*within, wanted.name))
+        oneofs: dict[int, list[tuple[Field, bool]]] = {}
+        for target in schema.members(ours, wanted, within):
+            source, child = sources.get(target.descriptor.number), column.named.get(target.descriptor.name)
+            if child is None:  # Nobody needs it, but it may still oust another member of its oneof.
+                field = Field(Kind.SKIPPED, -1, column, False, "", None)
+            else:
+                field = _field(source or target, target, child)
+                plan.children.append(field)
+                if source and target.type and target.form.kind == Kind.MESSAGE:
+                    inner = child.children[0] if target.repeated else child
+                    fill(field, source.type, target.type, inner, (*within, wanted.name))
             if source:
                 plan.by_number[target.descriptor.number] = field
-            plan.children.append(field)
-        for target, field in zip(targets, plan.children, strict=True):
             if target.oneof is not None:
-                pairs = zip(targets, plan.children, strict=True)
-                field.rivals.extend(
-                    rival for other, rival in pairs if other.oneof == target.oneof and rival is not field
-                )
+                oneofs.setdefault(target.oneof, []).append((field, child is not None))
+        for members in oneofs.values():
+            for field, _ in members:
+                field.rivals.extend(rival for rival, built in members if built and rival is not field)
         return plan
 
     return fill(Field(Kind.MESSAGE, 2, root, False, "", None), written, wanted, root, ())

@@ -1,0 +1,68 @@
+"""A reply's memory, and its decoding. Fetched records stay where the socket put them."""
+
+import io
+from collections.abc import Callable
+from functools import cache
+from types import FunctionType
+from typing import Any, NamedTuple
+
+from kafka.protocol.consumer import FetchResponse
+
+_WORTH_A_VIEW = 4096  # Less is copied, since a view keeps the whole reply alive.
+
+
+Unpack = Callable[[memoryview, int], Any]  # From a reply's body and version.
+
+
+class Packed(NamedTuple):
+    """A request that we encode ourselves, and whose reply we decode."""
+
+    empty: Any  # The library's, for the header and the choice of a version.
+    body: Callable[[int], bytes]
+    unpack: Unpack
+
+
+class ReplyBuffer:
+    """Memory for one reply at a time. Decoding copies what it keeps of this, so connections can share it."""
+
+    def __init__(self) -> None:
+        self._view = memoryview(b"")
+
+    def take(self, size: int, kind: Any = None) -> memoryview:
+        """For a reply of that class."""
+        if _stays(kind, size):
+            import pyarrow  # Its allocator reuses memory without clearing it.
+
+            return memoryview(pyarrow.allocate_buffer(size)).cast("B")
+        if size > len(self._view):
+            self._view = memoryview(bytearray(size + size // 8))
+        return self._view[:size]
+
+
+def decode(view: memoryview, kind: Any, version: int, unpack: Unpack | None) -> tuple[int, Any]:
+    """The correlation id and the reply, from what `ReplyBuffer.take` gave."""
+    # Given the whole reply, the library would copy all of it to parse these few bytes.
+    head = io.BytesIO(view[:1024])
+    correlation = kind.parse_header(head, version=version).correlation_id
+    body = view[head.tell() :]
+    if unpack:
+        return correlation, unpack(body, version)
+    if _stays(kind, len(view)):
+        return correlation, _without_copies(version)(body.toreadonly(), 0)[0]
+    return correlation, kind.decode(body, version=version)
+
+
+def _stays(kind: Any, size: int) -> bool:
+    return size > _WORTH_A_VIEW and getattr(kind, "API_KEY", None) == FetchResponse.API_KEY
+
+
+@cache
+def _without_copies(version: int) -> Callable[[memoryview, int], Any]:
+    """The library's generated decoder, in which `bytes` now lets a long view through."""
+    flexible = FetchResponse.flexible_version_q(version)
+    generated = FetchResponse._struct.compiled_decode_from(version, flexible, flexible, FetchResponse[None])
+
+    def kept(view: memoryview) -> memoryview | bytes:
+        return view if len(view) > _WORTH_A_VIEW else bytes(view)
+
+    return FunctionType(generated.__code__, generated.__globals__ | {"bytes": kept})

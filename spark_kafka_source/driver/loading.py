@@ -1,0 +1,47 @@
+"""What `load()` does: it settles the schemas, the columns and the filter, once."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from functools import partial
+
+from ..model import COLUMNS
+from ..options.source import SourceSettings, parse
+from ..query.terms import BEFORE_PARSING, Selection
+
+
+def load(options: Mapping[str, str]) -> SourceSettings:
+    settings = parse(options)
+    if settings.formats:
+        from ..formats.resolve import resolve
+        from .sample import sample
+
+        reading = settings.reading
+        sampler = partial(sample, settings.connection, reading)
+        formats = resolve(settings.formats, reading.subscription.topics, sampler, reading.lookup.first_timeout)
+        settings = replace(settings, formats=formats)
+    as_decoded = not (settings.formats or settings.where) and all(each.is_plain for each in settings.columns)
+    return settings if as_decoded else with_query(settings)
+
+
+def with_query(settings: SourceSettings) -> SourceSettings:
+    """Its formats must be resolved. This loads pyarrow, which a plain read's planning does without."""
+    from ..formats.json.ddl import parse_type
+    from ..formats.rows import made_by
+    from ..query.binding import bind
+
+    formats, reading = settings.formats, settings.reading
+    made, stages = made_by(formats) if formats else ({}, {})
+    kinds = {name: parse_type(ddl) for name, ddl in COLUMNS.items()} | made
+    columns = (*settings.columns, *([Selection(("error",))] if "error" in made else []))
+    query, needed = bind(columns, settings.where, kinds, stages)
+    if formats:
+        typed = tuple(replace(each, needed=needed[each.name]) for each in formats.columns if each.name in needed)
+        formats = replace(formats, columns=typed)
+    used = {*needed, *(formats.record_columns if formats else ())}
+    early = query.conditions.get(BEFORE_PARSING)
+    reading = replace(
+        reading,
+        decode=replace(reading.decode, columns=tuple(name for name in COLUMNS if name in used)),
+        where=early if early and early.columns & {"topic", "partition", "offset", "timestamp"} else None,
+    )
+    return replace(settings, formats=formats, reading=reading, query=query)
