@@ -1,5 +1,18 @@
 """Errors, sorted by who must act. They cross the JVM as text, so each message has to stand alone."""
 
+from typing import NamedTuple
+
+
+class Place(NamedTuple):
+    """Of a record."""
+
+    topic: str
+    partition: int
+    offset: int
+
+    def __str__(self) -> str:
+        return f"topic '{self.topic}' partition {self.partition} at offset {self.offset}"
+
 
 class ZKafkaError(Exception):
     """The base of every error that zkafka raises."""
@@ -35,6 +48,14 @@ class DataLossError(ZKafkaError):
 
 class RecordError(ZKafkaError):
     """Stored records cannot be decoded, or a row cannot be written. Whoever made or stores them must act."""
+
+    def __str__(self) -> str:
+        return str(self.args[0]) if self.place else super().__str__()
+
+    @property
+    def place(self) -> Place | None:
+        """It follows the message, where one record is to blame."""
+        return self.args[1] if len(self.args) == 2 and isinstance(self.args[1], Place) else None
 
 
 class Fenced(ClusterError):

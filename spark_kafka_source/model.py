@@ -90,6 +90,13 @@ class OffsetRange(NamedTuple):
         return f"{self.tp} [{self.start}, {self.end})"
 
 
+class Found(NamedTuple):
+    """A partition's first record that has reached some time."""
+
+    offset: int  # -1 if there is none.
+    timestamp: int
+
+
 class Reach(NamedTuple):
     """The part of a partition that a filter may want: offsets in [start, end), with times from `since` on."""
 

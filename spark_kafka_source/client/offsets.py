@@ -2,11 +2,11 @@
 
 from collections.abc import Callable, Iterator, Mapping
 from functools import partial
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, TypeVar
 
 from kafka.protocol.consumer import FetchRequest, ListOffsetsRequest, OffsetForLeaderEpochRequest
 
-from ..model import EpochEnd, Isolation, TopicPartition, listing
+from ..model import EpochEnd, Found, Isolation, TopicPartition, listing
 from ..retry import Deadline, Transient
 from . import codes, packed_offsets
 from .cluster import Cluster
@@ -22,11 +22,6 @@ _Topic = ListOffsetsRequest.ListOffsetsTopic
 _Partition = _Topic.ListOffsetsPartition
 _EpochTopic = OffsetForLeaderEpochRequest.OffsetForLeaderTopic
 _EpochPartition = _EpochTopic.OffsetForLeaderPartition
-
-
-class Found(NamedTuple):
-    offset: int  # -1 if there is no such record.
-    timestamp: int  # That record's, if a time was asked for.
 
 
 def list_offsets(

@@ -10,14 +10,17 @@ from ..options.reading import ReadSettings
 from ..plan import limits
 from ..plan.bytes import offsets_within
 from ..plan.pacing import Pacer
+from .record_times import RecordTimes
 
 _SAMPLED_PARTITIONS = 32  # They share one small fetch, and more would get only a record or two each.
+_MOST_REALIGNMENTS = 3  # A shorter batch holds another mix of partitions, so its bytes are measured again.
 _FEWEST_SAMPLED = 16  # Offsets of a partition, so that one odd record does not speak for it.
 
 
 class Backpressure:
-    def __init__(self, cluster: Cluster, reading: ReadSettings, *, available_now: bool) -> None:
+    def __init__(self, cluster: Cluster, times: RecordTimes, reading: ReadSettings, *, available_now: bool) -> None:
         self._cluster = cluster
+        self._times = times
         self._reading = reading
         self._limits = reading.limits
         # Under availableNow, holding a backlog back would end the run with records unread.
@@ -33,18 +36,35 @@ class Backpressure:
         self._backlog = sum(sizes.values())
         if self._gate and not urgent and not self._gate.opens(self._backlog, time.monotonic()):
             sizes = dict.fromkeys(sizes, 0)
+        elif self._backlog and self._limits.aligned:
+            sizes = self._aligned(backlogs)
         elif self._backlog and (self._pacer or self._limits.max_bytes):
-            count = min(
-                self._backlog, self._limits.max_offsets or MAX_LONG, self._pacer.size if self._pacer else MAX_LONG
-            )
-            if self._limits.max_bytes:
-                weights = limits.representatives(sizes, _SAMPLED_PARTITIONS)
-                count = offsets_within(self._limits.max_bytes, count, partial(self._sample, backlogs, weights))
+            count = self._within_bytes(backlogs, self._most())
             sizes = limits.share_exactly(sizes, count, self._turn)
             self._turn += count
         elif self._limits.max_offsets:
             sizes = limits.share(sizes, self._limits.max_offsets)
+        if not self._limits.aligned:
+            self._times.look_for_drift(backlogs, sizes)
         self._taken = sum(sizes.values())
+        return sizes
+
+    def _most(self) -> int:
+        return min(self._backlog, self._limits.max_offsets or MAX_LONG, self._pacer.size if self._pacer else MAX_LONG)
+
+    def _within_bytes(self, backlogs: Sequence[OffsetRange], most: int) -> int:
+        if not self._limits.max_bytes:
+            return most
+        weights = limits.representatives({span.tp: span.size for span in backlogs}, _SAMPLED_PARTITIONS)
+        return offsets_within(self._limits.max_bytes, most, partial(self._sample, backlogs, weights))
+
+    def _aligned(self, backlogs: Sequence[OffsetRange]) -> limits.Sizes:
+        sizes = self._times.aligned(backlogs, self._within_bytes(backlogs, self._most()))
+        for _ in range(_MOST_REALIGNMENTS):
+            parts, taken = [span._replace(end=span.start + sizes[span.tp]) for span in backlogs], sum(sizes.values())
+            if taken in (0, self._backlog) or (fitting := self._within_bytes(parts, taken)) >= 0.9 * taken:
+                break
+            sizes = self._times.aligned(parts, fitting)
         return sizes
 
     def batch_began(self) -> None:
@@ -59,11 +79,11 @@ class Backpressure:
     def _sample(self, backlogs: Sequence[OffsetRange], weights: limits.Sizes, depth: int, sampled: int) -> float:
         from ..fetch.sample import bytes_per_offset  # Loads pyarrow, which the runner may not need otherwise.
 
-        ranges = []
+        ranges, total = [], sum(span.size for span in backlogs)
         for span in backlogs:
             if span.tp in weights:
-                width = max(span.size * sampled // self._backlog, _FEWEST_SAMPLED)
-                middle = span.start + span.size * depth // self._backlog
+                width = max(span.size * sampled // total, _FEWEST_SAMPLED)
+                middle = span.start + span.size * depth // total
                 start = max(span.start, min(middle - width // 2, span.end - width))
                 ranges.append(span._replace(start=start, end=min(start + width, span.end)))
         found = bytes_per_offset(self._cluster, ranges, self._reading)

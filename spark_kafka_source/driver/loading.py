@@ -19,25 +19,37 @@ def load(options: Mapping[str, str]) -> SourceSettings:
         sampler = partial(sample, settings.connection, reading)
         formats = resolve(settings.formats, reading.subscription.topics, sampler, reading.lookup.first_timeout)
         settings = replace(settings, formats=formats)
-    as_decoded = not (settings.formats or settings.where) and all(each.is_plain for each in settings.columns)
+    as_decoded = not (settings.formats or settings.where) and all(
+        each.is_plain and each.path[0] in COLUMNS for each in settings.columns
+    )
     return settings if as_decoded else with_query(settings)
 
 
 def with_query(settings: SourceSettings) -> SourceSettings:
     """Its formats must be resolved. This loads pyarrow, which a plain read's planning does without."""
     from ..formats.json.ddl import parse_type
-    from ..formats.rows import made_by
+    from ..formats.rows import made_by, narrowed
+    from ..formats.types import NO_FIELD
     from ..query.binding import bind
 
     formats, reading = settings.formats, settings.reading
     made, stages = made_by(formats) if formats else ({}, {})
     kinds = {name: parse_type(ddl) for name, ddl in COLUMNS.items()} | made
-    columns = (*settings.columns, *([Selection(("error",))] if "error" in made else []))
+    columns = settings.columns
+    if formats and not settings.chose_columns:
+        columns += tuple(Selection((name,)) for name in formats.added)
+    elif formats and formats.include_raw:
+        columns += tuple(Selection((name,)) for name in formats.added if name.startswith("raw") or "Id" in name)
+    columns = tuple(dict.fromkeys((*columns, *([Selection(("error",))] if "error" in made else []))))
     query, needed = bind(columns, settings.where, kinds, stages)
+    used = set(needed)
     if formats:
-        typed = tuple(replace(each, needed=needed[each.name]) for each in formats.columns if each.name in needed)
-        formats = replace(formats, columns=typed)
-    used = {*needed, *(formats.record_columns if formats else ())}
+        # A schema's id is given only for a column that is parsed.
+        ids = {
+            origin: frozenset([(NO_FIELD,)]) for name, origin in formats.added.items() if name in used and "Id" in name
+        }
+        formats = narrowed(formats, {**ids, **needed})
+        used |= {*formats.record_columns, *formats.added.values()}
     early = query.conditions.get(BEFORE_PARSING)
     reading = replace(
         reading,

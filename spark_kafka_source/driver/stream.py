@@ -30,6 +30,7 @@ from .backpressure import Backpressure
 from .lookup import OffsetLookup
 from .modes.base import ModeFactory
 from .quota_watch import QuotaWatch
+from .record_times import RecordTimes
 
 # Spark asks every 10 ms while there is nothing to read. The pause between two looks doubles up to this.
 _LONGEST_IDLE_PAUSE = 0.25
@@ -72,7 +73,8 @@ class StreamPlanner:
         self._quota = QuotaWatch(connection, reading, self._warn)
         self._resources.callback(self._quota.batch_ended)
         self._lookup = OffsetLookup(self._resources.enter_context(closing(Cluster(connection))), reading)
-        self._backpressure = Backpressure(self._lookup.cluster, reading, available_now=available_now)
+        self._times = RecordTimes(self._lookup, reading, self._warn)
+        self._backpressure = Backpressure(self._lookup.cluster, self._times, reading, available_now=available_now)
         self._mode = make_mode(reading, self._lookup, self._warn)
         self._resources.callback(self._mode.close)
 
@@ -206,7 +208,7 @@ class StreamPlanner:
         if position.member:
             logs, readable = logs.only(position.positions), readable.only(position.positions)
         self._latest = Checkpoint(logs.ends)
-        return readable
+        return self._times.until_the_end(readable, position)
 
     def _report(self, found: list[Loss]) -> None:
         losses.report(found, fail=self._reading.fail_on_data_loss)

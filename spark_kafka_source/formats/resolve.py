@@ -2,10 +2,13 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
+from datetime import UTC
+from functools import partial
 
 from ..errors import ClusterError, OptionError
 from ..logger import log
 from . import types
+from .base import Context
 from .malformed import BadSchema
 from .registry.choice import registry_for
 from .registry.confluent import Registry
@@ -22,6 +25,8 @@ def resolve(settings: FormatSettings, topics: Sequence[str], sample: Sample, pat
         form = format_named(column.format)
         origin = f"{column.name}Schema" if column.schemas else f"the {column.name}s' schema"
         try:
+            if settings.connect and form.has_schema:
+                return _for_connect(column, settings, topics, sample, patience)
             if form.has_schema and not column.schemas:
                 registry = registry_for(form, column, settings, patience) if column.registered else None
                 try:
@@ -40,6 +45,22 @@ def resolve(settings: FormatSettings, topics: Sequence[str], sample: Sample, pat
             raise OptionError(f"Cannot use {origin} for {column.name}Format={column.format}: {reason}.") from None
 
     return replace(settings, columns=tuple(map(resolved, settings.columns)))
+
+
+def _for_connect(
+    column: TypedColumn, settings: FormatSettings, topics: Sequence[str], sample: Sample, patience: float
+) -> TypedColumn:
+    from .connect import resolve
+
+    registry = registry_for(format_named(column.format), column, settings, patience)
+    context = Context(UTC, settings.time_unit, settings.wire, registry.by_id if registry else None)
+    feed = settings.feed if column.name == "value" else None
+
+    def registered() -> Schemas:
+        assert registry
+        return _registered(column, topics, registry)
+
+    return resolve.resolve(column, context, feed, partial(sample, column.name), registered)
 
 
 def _registered(column: TypedColumn, topics: Sequence[str], registry: Registry) -> Schemas:

@@ -1,28 +1,56 @@
 """Parses the keys and values of decoded rows, and does with the bad ones what `mode` says."""
 
 from collections.abc import Callable, Iterable, Iterator, Mapping
+from dataclasses import replace
 from datetime import tzinfo
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from .. import times
-from ..errors import OptionError, RecordError
+from ..errors import OptionError, Place, RecordError
 from ..logger import log
+from . import types
 from .base import Context, Decoded, Decoder
+from .connect import debezium
+from .connect.decoder import ConnectDecoder
 from .registry.choice import registry_for
+from .schema_ids import schema_ids
 from .settings import FormatSettings, ParseMode, TypedColumn
 from .table import format_named
 
 Batches = Iterable[pa.RecordBatch]
+_LAST = "error"  # The stage that adds it and the raw columns.
+_REASON = " reason"  # No column of a user's is called so.
+_RAW = {"key": " key", "value": " value"}
 ERROR = pa.struct([("reason", pa.string()), ("key", pa.binary()), ("value", pa.binary())])
 
 
 def made_by(settings: FormatSettings) -> tuple[dict[str, pa.DataType], dict[str, str]]:
     """The columns that parsing changes or adds, with their types; and the stage after which each is there."""
-    kinds = {column.name: format_named(column.format).arrow_type(column) for column in settings.columns}
-    kinds |= {"error": ERROR} if settings.mode is ParseMode.PERMISSIVE else {}
-    return kinds, {name: name for name in kinds}
+    kinds: dict[str, pa.DataType] = {}
+    stages: dict[str, str] = {}
+    for column in settings.columns:
+        kind = format_named(column.format).arrow_type(column) if column.connect_type is None else column.connect_type
+        own = (
+            debezium.columns_of(kind, settings.feed)
+            if settings.feed and column.name == "value"
+            else {column.name: kind}
+        )
+        kinds |= own
+        stages |= dict.fromkeys(own, column.name)
+    last = {name: pa.int64() if name.endswith("Id") else pa.binary() for name in settings.added if name not in kinds}
+    last |= {"error": ERROR} if settings.mode is ParseMode.PERMISSIVE else {}
+    return kinds | last, stages | dict.fromkeys(last, _LAST)
+
+
+def narrowed(settings: FormatSettings, needed: Mapping[str, frozenset[tuple[str, ...]]]) -> FormatSettings:
+    """So that only the `needed` paths below each column are built."""
+    if settings.feed:
+        needed = {**needed, "value": debezium.needed_of(needed)}
+    return replace(
+        settings, columns=tuple(replace(c, needed=needed[c.name]) for c in settings.columns if c.name in needed)
+    )
 
 
 class RowParser:
@@ -30,6 +58,7 @@ class RowParser:
 
     def __init__(self, settings: FormatSettings, session_zone: str | None, patience: float) -> None:
         """`patience` is how many seconds to wait for the registry."""
+        self._settings = settings
         self._mode = settings.mode
         self._decoders: dict[TypedColumn, Decoder] = {}
         self._dropped, self._first_dropped = 0, ""
@@ -38,14 +67,18 @@ class RowParser:
             form = format_named(column.format)
             registry = registry_for(form, column, settings, patience)
             context = Context(zone, settings.time_unit, settings.wire, registry.by_id if registry else None)
-            self._decoders[column] = form.decoder(column, context)
+            if (kind := column.connect_type) is None:
+                self._decoders[column] = form.decoder(column, context)
+            elif settings.feed and column.name == "value":
+                self._decoders[column] = debezium.ChangeDecoder(column, context, kind, settings.feed)
+            else:
+                self._decoders[column] = ConnectDecoder(column, context, kind, types.narrowed(kind, column.needed))
 
     def parse(self, batches: Batches, sift: Callable[[Batches, str], Batches]) -> Iterator[pa.RecordBatch]:
         """`sift` may take rows out after each stage. The batches must hold the settings' `record_columns`."""
         for column in self._decoders:
             batches = sift(self._parsed(batches, column), column.name)
-        if self._mode is ParseMode.PERMISSIVE:
-            batches = sift(map(_with_error, batches), "error")
+        batches = sift(map(self._completed, batches), _LAST)
         try:
             yield from batches
         finally:
@@ -72,21 +105,45 @@ class RowParser:
             row: f"the {column.name} does not parse as {column.format}: {reason}"
             for row, reason in piece.problems.items()
         }
+        if problems and self._mode is ParseMode.FAILFAST:
+            advice = "To keep all such records in an error column, set mode=PERMISSIVE."
+            place = _place(rows, min(problems))
+            raise RecordError(f"Cannot read {_first(rows, problems)}. {advice}", *([place] if place else []))
+        places = _places(len(rows), problems)
+        kept = None
+        if self._mode is ParseMode.PERMISSIVE or self._settings.include_raw:
+            arrays[_RAW[column.name]] = arrays[column.name]
         if self._mode is ParseMode.PERMISSIVE:
-            arrays[column.raw_name] = arrays[column.name]
-            reasons = pa.array(list(problems.values()), pa.string()).take(_places(len(rows), problems))
-            arrays["reason"] = pc.coalesce(arrays["reason"], reasons) if "reason" in arrays else reasons
-        parsed = pa.RecordBatch.from_pydict(arrays | {column.name: piece.values})
-        if not problems or self._mode is ParseMode.PERMISSIVE:
-            return parsed
-        if self._mode is ParseMode.FAILFAST:
-            raise RecordError(
-                f"Cannot read {_first(rows, problems)}. To get past it, set mode=PERMISSIVE, which keeps such "
-                "records in an error column, or mode=DROPMALFORMED."
-            )
-        self._dropped += len(problems)
-        self._first_dropped = self._first_dropped or _first(rows, problems)
-        return parsed.filter(_places(len(rows), problems).is_null())
+            reasons = pa.array(list(problems.values()), pa.string()).take(places)
+            arrays[_REASON] = pc.coalesce(arrays[_REASON], reasons) if _REASON in arrays else reasons
+        elif problems:
+            kept, self._dropped = places.is_null(), self._dropped + len(problems)
+            self._first_dropped = self._first_dropped or _first(rows, problems)
+        if (feed := self._settings.feed) and column.name == "value":
+            arrays |= dict(zip((field.name for field in piece.values.type), piece.values.flatten(), strict=True))
+            tombstones = pc.and_(piece.values.is_null(), places.is_null())
+            if feed.keep_tombstones:
+                arrays["op"] = pc.if_else(tombstones, "d", arrays["op"])
+            else:
+                kept = pc.invert(tombstones) if kept is None else pc.and_not(kept, tombstones)
+        else:
+            arrays[column.name] = piece.values
+        parsed = pa.RecordBatch.from_pydict(arrays)
+        return parsed if kept is None or kept.true_count == len(kept) else parsed.filter(kept)
+
+    def _completed(self, rows: pa.RecordBatch) -> pa.RecordBatch:
+        arrays = dict(zip(rows.schema.names, rows.columns, strict=True))
+        raw = {name: arrays.get(_RAW[name], arrays.get(name, pa.nulls(len(rows), pa.binary()))) for name in _RAW}
+        for name, origin in self._settings.added.items():
+            if name.startswith("raw"):
+                arrays[name] = raw[origin]
+            elif name.endswith("Id"):
+                framed = any(each.name == origin and format_named(each.format).registry_type for each in self._decoders)
+                ids = schema_ids(rows, origin, raw[origin], self._settings.wire) if framed else None
+                arrays[name] = pa.nulls(len(rows), pa.int64()) if ids is None else ids
+        if self._mode is ParseMode.PERMISSIVE:
+            arrays["error"] = _errors(arrays.get(_REASON, pa.nulls(len(rows))), raw.values())
+        return pa.RecordBatch.from_pydict(arrays)
 
 
 def _zone(settings: FormatSettings, session_zone: str | None) -> tzinfo:
@@ -101,9 +158,13 @@ def _zone(settings: FormatSettings, session_zone: str | None) -> tzinfo:
 
 
 def _first(rows: pa.RecordBatch, problems: Mapping[int, str]) -> str:
-    row = min(problems)
-    topic, partition, offset = (rows[name][row].as_py() for name in ("topic", "partition", "offset"))
-    return f"topic '{topic}' partition {partition} at offset {offset}: {problems[row]}"
+    return f"{_place(rows, min(problems)) or 'a record'}: {problems[min(problems)]}"
+
+
+def _place(rows: pa.RecordBatch, row: int) -> Place | None:
+    """Stored bytes may come without theirs."""
+    names = "topic", "partition", "offset"
+    return Place(*(rows[name][row].as_py() for name in names)) if set(names) <= set(rows.schema.names) else None
 
 
 def _places(count: int, problems: Mapping[int, str]) -> pa.Array:
@@ -116,11 +177,8 @@ def _places(count: int, problems: Mapping[int, str]) -> pa.Array:
     return pa.array(places, pa.int64())
 
 
-def _with_error(rows: pa.RecordBatch) -> pa.RecordBatch:
-    names = rows.schema.names
-    if "reason" not in names or rows["reason"].null_count == len(rows):
-        return rows.append_column("error", pa.nulls(len(rows), ERROR))
-    bad = rows["reason"].is_valid()
-    stored = [rows[raw if raw in names else name] for name, raw in (("key", "rawKey"), ("value", "rawValue"))]
-    fields = [rows["reason"], *(pc.if_else(bad, each, None) for each in stored)]
-    return rows.append_column("error", pa.StructArray.from_arrays(fields, fields=list(ERROR), mask=pc.invert(bad)))
+def _errors(reasons: pa.Array, stored: Iterable[pa.Array]) -> pa.Array:
+    if reasons.null_count == len(reasons):
+        return pa.nulls(len(reasons), ERROR)
+    fields = [reasons, *(pc.if_else(reasons.is_valid(), each, None) for each in stored)]
+    return pa.StructArray.from_arrays(fields, fields=list(ERROR), mask=reasons.is_null())

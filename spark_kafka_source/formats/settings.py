@@ -3,7 +3,7 @@
 import re
 from dataclasses import dataclass, field
 from enum import StrEnum, auto
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from ..security.settings import OAuth, TlsSettings
 
@@ -40,6 +40,10 @@ class WireFormat(StrEnum):
     APICURIO_CONTENT_ID = "apicurio-content-id"
 
 
+# Every column that parsing may add. `FormatSettings.added` says when.
+ADDED = ("op", "before", "source", "unavailable", "rawKey", "rawValue", "keySchemaId", "valueSchemaId")
+
+
 def context_of(subject: str) -> str:
     """Such as `:.prod:`. Empty if it names none."""
     return found[0] if (found := re.match(r":\.[^:]*:", subject)) else ""
@@ -65,12 +69,9 @@ class TypedColumn:
     # Known once `load()` has resolved it.
     ddl: str = ""
     inferred: bool = False
+    connect_type: Any = None  # The Arrow type, under connectTypes.
+    pinned: bool = False  # Whether the user chose that.
     needed: frozenset[tuple[str, ...]] = frozenset([()])  # The paths of the fields to build. The others are skipped.
-
-    @property
-    def raw_name(self) -> str:
-        """Of the column that keeps its bytes."""
-        return f"raw{self.name.title()}"
 
     @property
     def named_subject(self) -> str | None:
@@ -87,6 +88,16 @@ class RegistrySettings:
     tls: TlsSettings
 
 
+class ChangeFeed(NamedTuple):
+    keep_tombstones: bool
+    null_unavailable: bool
+
+    @property
+    def columns(self) -> tuple[str, ...]:
+        """Those that it adds."""
+        return ("op", "before", "source", *(["unavailable"] if self.null_unavailable else []))
+
+
 @dataclass(frozen=True)
 class FormatSettings:
     columns: tuple[TypedColumn, ...]
@@ -97,6 +108,18 @@ class FormatSettings:
     wire: WireFormat
     registry: RegistrySettings | None
     context: str  # The registry's, for a column that has no subject: that of the other column's.
+    connect: bool = False
+    feed: ChangeFeed | None = None
+    include_raw: bool = False
+
+    @property
+    def added(self) -> dict[str, str]:
+        """The columns that come beside the typed ones, but for `error`. Each has the one that it is made from."""
+        added = dict.fromkeys(self.feed.columns if self.feed else (), "value")
+        if self.include_raw:
+            added |= {"rawKey": "key", "rawValue": "value"}
+            added |= {f"{name}SchemaId": name for name in ("key", "value")} if self.registry else {}
+        return added
 
     @property
     def record_columns(self) -> tuple[str, ...]:

@@ -5,7 +5,15 @@ from dataclasses import replace
 
 from .. import times
 from ..errors import OptionError
-from ..formats.settings import EncodingSettings, FormatSettings, SchemaText, TypedColumn, WireFormat, context_of
+from ..formats.settings import (
+    ChangeFeed,
+    EncodingSettings,
+    FormatSettings,
+    SchemaText,
+    TypedColumn,
+    WireFormat,
+    context_of,
+)
 from ..formats.table import BINARY, format_named
 from .raw import RawOptions
 from .registry import registry_settings
@@ -13,7 +21,17 @@ from .registry import registry_settings
 
 def format_settings(raw: RawOptions, columns: Collection[str]) -> FormatSettings | None:
     """None if each of `columns` stays binary."""
-    if not (typed := _typed_columns(raw, columns)):
+    typed = _typed_columns(raw, columns)
+    feed = ChangeFeed(raw["tombstones"] == "delete", raw["unavailableValues"] == "null") if raw["changeFeed"] else None
+    if feed and not any(each.name == "value" and format_named(each.format).has_schema for each in typed):
+        raise OptionError("changeFeed needs valueFormat: json, avro or protobuf, as the connector's converter writes.")
+    if not feed and (idle := [name for name in ("tombstones", "unavailableValues") if name in raw]):
+        raise OptionError(f"The option {idle[0]} is for a change feed. Set changeFeed=debezium, or remove it.")
+    if not typed:
+        if raw["includeRaw"] or (raw["connectTypes"] and raw["keyFormat"] == raw["valueFormat"] == BINARY):
+            raise OptionError(
+                "connectTypes and includeRaw need valueFormat or keyFormat. Without one, the bytes stay raw."
+            )
         return None
     for column in typed:
         if format_named(column.format).needs_writer and not column.schemas and not raw["schemaRegistry.url"]:
@@ -30,6 +48,9 @@ def format_settings(raw: RawOptions, columns: Collection[str]) -> FormatSettings
         wire=raw["schemaRegistry.wireFormat"],
         registry=registry_settings(raw) if any(map(_uses_registry, typed)) else None,
         context=_context(raw),
+        connect=raw["connectTypes"] or feed is not None,
+        feed=feed,
+        include_raw=raw["includeRaw"],
     )
 
 

@@ -8,7 +8,7 @@ from typing import Any
 from .. import times
 from ..model import EARLIEST, LATEST, MAX_LONG, TopicPartition
 from .bounds import Ago, Bound, Committed, Last, Offsets, Timestamps
-from .values import MAX_INT, duration, integer, is_topic
+from .values import MAX_INT, duration, integer, is_topic, text
 
 _MAX_JSON_CHARS = 16 << 20
 _KEYWORDS = {"earliest": EARLIEST, "latest": LATEST}
@@ -104,3 +104,16 @@ def last(value: str) -> Last:
 def timestamps(value: str) -> Timestamps:
     expected = 'JSON such as {"orders": {"0": 1767225600000}}, in milliseconds since 1970'
     return Timestamps(None, {}, _by_partition(_json_by_topic(value, expected), 0, expected))
+
+
+def records(value: str) -> dict[TopicPartition, tuple[int, ...]]:
+    """Each partition's offsets, in order."""
+    expected = "records such as orders:0:42, which is a topic, a partition and an offset, separated by commas"
+    found: dict[TopicPartition, set[int]] = {}
+    for item in filter(str.strip, text(value).split(",")):
+        topic, *numbers = (part.strip() for part in item.split(":"))
+        if len(numbers) != 2 or not is_topic(topic):
+            raise ValueError(expected)
+        tp = TopicPartition(topic, _number(numbers[0], 0, MAX_INT, expected))
+        found.setdefault(tp, set()).add(_number(numbers[1], 0, MAX_LONG - 1, expected))
+    return {tp: tuple(sorted(offsets)) for tp, offsets in found.items()}

@@ -6,7 +6,7 @@ from ..errors import OptionError
 from ..model import EARLIEST, Isolation, TopicPartition, listing
 from ..query.terms import Term
 from .bounds import Ago, Boundary, Committed
-from .choices import Fallback
+from .choices import Fallback, GroupMode
 from .group import GroupSettings, group_settings
 from .raw import RawOptions
 
@@ -66,6 +66,8 @@ class Limits:
     max_delay: float
     max_bytes: int | None = None
     target_duration: float | None = None
+    aligned: bool = False
+    until: Boundary | None = None
 
 
 @dataclass(frozen=True)
@@ -92,7 +94,11 @@ class ReadSettings:
 
 
 def read_settings(raw: RawOptions, columns: tuple[str, ...]) -> ReadSettings:
-    start, end = _start(raw), _boundary(raw, ENDS)
+    start, end, until = _start(raw), _boundary(raw, ENDS), _boundary(raw, ("readUntil",))
+    if until and end:
+        raise OptionError(f"Set either readUntil or {end.option}. The first ends a stream and a batch read alike.")
+    if until and raw["groupMode"] is GroupMode.FAILOVER:
+        raise OptionError("groupMode=failover is for a query that keeps running. Remove readUntil.")
     if end and end.mentions(EARLIEST):
         raise OptionError("endingOffsets cannot be earliest or -2. Expected latest, -1 or an offset.")
     for low, high in ("minOffsetsPerTrigger", "maxOffsetsPerTrigger"), ("minPartitions", "maxPartitions"):
@@ -101,7 +107,7 @@ def read_settings(raw: RawOptions, columns: tuple[str, ...]) -> ReadSettings:
     return ReadSettings(
         subscription=_subscription(raw),
         start=start,
-        end=end,
+        end=end or until,
         isolation=raw["kafka.isolation.level"],
         fail_on_data_loss=raw["failOnDataLoss"],
         lookup=_lookup(raw),
@@ -118,6 +124,8 @@ def read_settings(raw: RawOptions, columns: tuple[str, ...]) -> ReadSettings:
             max_delay=raw["maxTriggerDelay"],
             max_bytes=raw["maxBytesPerTrigger"],
             target_duration=raw["targetBatchDuration"],
+            aligned=raw["alignByTimestamp"],
+            until=until,
         ),
         tasks=TaskSettings(raw["minPartitions"], raw["maxPartitions"], raw["maxRecordsPerPartition"]),
         group=group_settings(raw, start),

@@ -23,6 +23,7 @@ _STREAM_ONLY = (
     "targetBatchDuration",
     "minOffsetsPerTrigger",
     "maxTriggerDelay",
+    "alignByTimestamp",
 )
 
 
@@ -34,6 +35,7 @@ class SourceSettings:
     reading: ReadSettings
     formats: FormatSettings | None  # None if every column stays binary.
     columns: tuple[Selection, ...]
+    chose_columns: bool
     where: Term | None
     zones: tuple[str | None, str] | None  # For `where`: the option timeZone, and the driver's own.
     given: frozenset[str]  # The names of the options that were set, in lower case.
@@ -60,6 +62,8 @@ def parse(options: Mapping[str, str]) -> SourceSettings:
     raw, given = sort_names(options, SOURCE)
     columns, where = _columns(raw), _where(raw)
     named = [each.path[0] for each in columns] + [name.lower() for name in (where.columns if where else ())]
+    if raw["changeFeed"] or raw["includeRaw"]:
+        named += ["value", *(["key"] if raw["includeRaw"] else [])]
     formats = format_settings(raw, named)
     decoded = tuple(name for name in dict.fromkeys(named) if name in COLUMNS)
     return SourceSettings(
@@ -67,6 +71,7 @@ def parse(options: Mapping[str, str]) -> SourceSettings:
         connection=connection_settings(raw),
         formats=formats,
         columns=columns,
+        chose_columns="columns" in raw,
         where=where,
         zones=where and (raw["timeZone"], times.host_zone()),
         given=given,
@@ -87,10 +92,10 @@ def check_stream(settings: SourceSettings) -> None:
         if name.lower() in settings.given:
             raise OptionError(
                 f"The option {name} is for spark.read: a stream has no end. "
-                "To stop at the present end of the log, use trigger(availableNow=True)."
+                "To stop at the present end of the log, use trigger(availableNow=True). For a time, add readUntil."
             )
-    if settings.reading.end:
-        log.warning("Ignoring endingTimestamp: a stream has no end.")
+    if "endingtimestamp" in settings.given:
+        log.warning("Ignoring endingTimestamp: a stream has no end. To give it one, use readUntil.")
 
 
 def check_batch(settings: SourceSettings) -> None:

@@ -50,6 +50,11 @@ PARSING = {
     "mode": Option(v.choice(*ParseMode), "FAILFAST"),
     "timeZone": Option(v.zone_name),
     "timestampUnit": Option(v.choice(*TimeUnit), "seconds"),
+    "connectTypes": Option(v.boolean, "false"),
+    "changeFeed": Option(v.optional(v.choice("debezium"))),
+    "tombstones": Option(v.choice("drop", "delete"), "drop"),
+    "unavailableValues": Option(v.choice("error", "null"), "error"),
+    "includeRaw": Option(v.boolean, "false"),
     "schemaRegistry.url": Option(v.urls, secret=True),
     "schemaRegistry.wireFormat": Option(v.choice(*WireFormat), "confluent"),
     "schemaRegistry.basic.auth.credentials.source": Option(v.optional(v.choice(*BasicSource))),
@@ -113,10 +118,12 @@ OPTIONS = {
     "endingTimestamp": Option(positions.timestamp),
     "endingOffsetsByTimestamp": Option(positions.timestamps),
     "endingOffsets": Option(positions.offsets("latest")),
+    "readUntil": Option(positions.timestamp),
     # Rows
     "includeHeaders": Option(v.boolean, "false"),
     "columns": Option(v.columns),
     "where": Option(v.optional()),
+    "skipRecords": Option(v.optional(positions.records)),
     "timestampOverflow": Option(v.choice("error", "null"), "error"),
     "kafka.check.crcs": Option(v.boolean, "true"),
     "maxRecordBatchBytes": Option(v.size(1, _GIB), "256m"),
@@ -127,6 +134,7 @@ OPTIONS = {
     "maxOffsetsPerTrigger": Option(v.integer(1)),
     "maxBytesPerTrigger": Option(v.size(1, 1 << 60)),
     "targetBatchDuration": Option(v.timeout),
+    "alignByTimestamp": Option(v.boolean, "false"),
     "minOffsetsPerTrigger": Option(v.integer(0)),
     "maxTriggerDelay": Option(v.duration, "15m"),
     "minPartitions": Option(v.integer(1, 1_000_000)),
@@ -161,7 +169,8 @@ OPTIONS = {
     "partition.metadata.cache.ttl.ms": Option(v.unless_minus_one(v.timeout), "-1"),
 }
 
-_ONLY_FOR_READING = ("mode", "timeZone", "timestampUnit")
+_ONLY_FOR_READING = {"mode", "timeZone", "timestampUnit", "includeRaw"}
+_ONLY_FOR_READING |= {"connectTypes", "changeFeed", "tombstones", "unavailableValues"}
 SINK_OPTIONS = {
     **_SHARED,
     "topic": Option(v.topic),

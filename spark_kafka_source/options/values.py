@@ -9,6 +9,7 @@ from typing import Any, TypeVar
 from urllib.parse import urlsplit
 
 from .. import times
+from ..formats.settings import ADDED
 from ..model import COLUMNS, MAX_LONG, Address
 from ..query import selections
 from ..query.terms import Selection
@@ -237,7 +238,7 @@ def pattern(value: str) -> str:
 
 
 def columns(value: str) -> tuple[Selection, ...]:
-    return selections.parse(value, list(COLUMNS))
+    return selections.parse(value, list(COLUMNS), ADDED)
 
 
 def strategies(value: str) -> tuple[Strategy, ...]:

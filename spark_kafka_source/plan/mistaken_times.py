@@ -47,7 +47,7 @@ def doubts(boundary: Boundary) -> list[Doubt]:
     """At most one for each side of the usual times."""
     bound = boundary.bound
     numbers = bound.numbers() if isinstance(bound, Timestamps) and not bound.as_date else ()
-    is_end = boundary.option.startswith("ending")
+    is_end = not boundary.option.startswith("starting")
     found = (Doubt(boundary.option, number, _meanings(number, is_end)) for number in sorted(filter(None, numbers)))
     return list({doubt.edge: doubt for doubt in found if doubt.meanings}.values())
 

@@ -13,15 +13,15 @@ _ITEM = re.compile(
 )
 
 
-def parse(text: str, known: Sequence[str]) -> tuple[Selection, ...]:
-    """Each path starts with a name as `known` spells it. The ValueError says what is allowed."""
+def parse(text: str, known: Sequence[str], added: Sequence[str]) -> tuple[Selection, ...]:
+    """Each path starts with a name as `known` or `added` spells it. The ValueError says what is allowed."""
     expected = (
         f"some of {', '.join(known)}, separated by commas. A typed column's fields are written as in "
         "value.id, value.geo.lat AS lat, or value.*"
     )
     if len(text) > MAX_CHARS:
         raise ValueError(f"at most {MAX_CHARS} characters")
-    spellings = {name.lower(): name for name in (*known, "error")}
+    spellings = {name.lower(): name for name in (*known, *added, "error")}
     text, at, found = re.sub(r"^[\s,]+", "", text), 0, []
     while at < len(text):
         if not (item := _ITEM.match(text, at)):

@@ -18,11 +18,12 @@ _SIMPLE = {name: kind for kind, name in types.NAMES.items() if kind not in (type
 }
 
 
-def parse(ddl: str) -> pa.DataType:
-    """A list of fields, or a struct, array, map or variant."""
-    parser = _Parser(ddl)
+def parse(ddl: str, *, connect: bool = False) -> pa.DataType:
+    """A list of fields, or a struct, array, map or variant. Connect's records may also be one value, or hold times."""
+    parser = _Parser(ddl, intervals=connect)
     whole_type = [token.lower() for token in parser.tokens[-2:]] in (["<", name] for name in ("struct", "array", "map"))
     whole_type |= [token.lower() for token in parser.tokens] == ["", "variant"]
+    whole_type |= connect and len(parser.tokens) == 2
     kind = parser.kind(0) if whole_type else parser.fields(0)
     parser.expect("")
     return kind
@@ -36,7 +37,8 @@ def parse_type(name: str) -> pa.DataType:
 
 
 class _Parser:
-    def __init__(self, ddl: str) -> None:
+    def __init__(self, ddl: str, *, intervals: bool = False) -> None:
+        self._intervals = intervals
         self.tokens = ["", *reversed([token for token in _TOKEN.findall(ddl) if token])]
         self._budget = types.Budget()
 
@@ -66,6 +68,10 @@ class _Parser:
 
     def kind(self, depth: int) -> pa.DataType:
         self._budget.spend(depth)
+        if self._intervals and self.accept("interval"):
+            for word in "day", "to", "second":
+                self.expect(word)
+            return types.DURATION
         word = self.tokens[-1].lower()
         if word not in (*_SIMPLE, "struct", "array", "map", "decimal", "dec", "numeric", "varchar", "char"):
             raise self._unexpected("a type that docs/formats.md lists")

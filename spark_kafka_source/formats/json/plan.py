@@ -13,11 +13,14 @@ from ..settings import TimeUnit
 from . import scalars
 from .kernel import Field, JsonReader, Kind
 
+# A value as it was written. No schema has this type, since all of their fields are nullable.
+TOKEN = pa.struct([pa.field("token", pa.binary(), nullable=False)])
 _SCALARS: dict[pa.DataType, tuple[Kind, Callable[[bytes], Any]]] = {
     pa.string(): (Kind.STRING, scalars.string),
     pa.binary(): (Kind.OTHER, scalars.binary),
     pa.bool_(): (Kind.BOOLEAN, scalars.refuse),
     pa.date32(): (Kind.DATE, scalars.day),
+    TOKEN: (Kind.OTHER, lambda token: (token,)),
     types.VARIANT: (Kind.VARIANT, scalars.variant),
     **dict.fromkeys((pa.float32(), pa.float64()), (Kind.FLOAT, scalars.floating)),
     **dict.fromkeys((pa.int8(), pa.int16(), pa.int32(), pa.int64()), (Kind.INTEGER, scalars.integer)),

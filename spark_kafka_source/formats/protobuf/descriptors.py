@@ -80,9 +80,11 @@ class Catalogue:
             self._add(name, [*getattr(each, "nested_type", ()), *getattr(each, "enum_type", ())], file)
 
 
-def serialized(texts: Sequence[SchemaText]) -> tuple[SchemaText, ...]:
+def serialized(texts: Sequence[SchemaText], *, with_confluents: bool = False) -> tuple[SchemaText, ...]:
     """The same schemas in the form that needs no compiler."""
-    return tuple(SchemaText(f.name, base64.b64encode(f.SerializeToString()).decode()) for f in _files(tuple(texts)))
+    files = _files(tuple(texts))
+    files = [*compiler.confluents(files), *files] if with_confluents else files
+    return tuple(SchemaText(f.name, base64.b64encode(f.SerializeToString()).decode()) for f in files)
 
 
 def load(texts: Sequence[SchemaText], *, with_confluents: bool = False) -> Catalogue:

@@ -1,0 +1,39 @@
+"""The Avro schemas that Connect's converters register, which keep a type's name in `connect.name`."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import pyarrow as pa
+
+from ..connect import shapes
+from ..connect.shapes import Meaning, Shape
+from ..connect.writers import RegisteredWriters
+from ..malformed import BadSchema
+from ..settings import Schemas, TypedColumn
+from . import schema
+from .schema import Node
+
+
+class AvroWriters(RegisteredWriters):
+    def described(self, schemas: Schemas, message: Sequence[int] | str | None) -> tuple[TypedColumn, Shape]:
+        top = schema.parse(schemas)
+        try:
+            return replace(self._column, schemas=schemas), _shape(top, schema.arrow_type(top))
+        except (AttributeError, TypeError, ValueError):
+            raise BadSchema("its connect.parameters are not valid") from None
+
+
+def _shape(node: Node, stored: pa.DataType) -> Shape:
+    kinds = shapes.parts_of(stored)
+    if node.kind == "union" and not schema.is_struct(node):
+        return _shape(node.members[0], stored) if len(node.members) == 1 else Shape(stored)
+    if node.time or node.decimal:
+        return Shape(stored)  # The kernel has converted it.
+    if node.scale is not None:
+        return Shape(stored, Meaning.DECIMAL, scale=node.scale)
+    inner = node.members if node.kind == "union" else node.parts
+    plain = Shape(stored, parts={name: _shape(part, kinds[name]) for name, part in zip(kinds, inner, strict=True)})
+    if (unit := node.spec.get("logicalType")) in ("time-millis", "time-micros"):
+        return Shape(stored, Meaning.TIME, per_second=10**3 if unit == "time-millis" else 10**6)
+    name = node.spec.get("connect.name") or f"{node.namespace}.{node.name}"
+    return shapes.named(plain, name, node.spec.get("connect.parameters") or {})

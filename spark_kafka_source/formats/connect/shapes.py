@@ -1,0 +1,118 @@
+"""A Connect schema: how its values are stored, and what they mean."""
+
+from collections.abc import Iterable, Mapping
+from enum import Enum, auto
+from typing import NamedTuple
+
+import pyarrow as pa
+
+from .. import types
+from ..malformed import BadSchema
+
+ITEM = ""  # The one part of an array or a map.
+_VARIABLE_SCALE = 18  # As Spark reads a database's NUMERIC that has no scale.
+
+
+class Meaning(Enum):
+    PLAIN = auto()
+    DATE = auto()
+    INSTANT = auto()
+    LOCAL = auto()  # A date and time without a zone.
+    TIME = auto()  # Since midnight.
+    DECIMAL = auto()  # Bytes, or a struct that has the scale too.
+    BOXED = auto()  # A struct around one value, which makes that one nullable.
+    DECLARED = auto()  # JSON without a schema. Only the reader's type says what it means.
+
+
+class Shape(NamedTuple):
+    stored: pa.DataType
+    meaning: Meaning = Meaning.PLAIN
+    parts: Mapping[str, "Shape"] = {}
+    per_second: int = 1000  # Of a time that is stored as a number.
+    scale: int | None = None
+    precision: int | None = None
+
+    @property
+    def kind(self) -> pa.DataType:
+        """The type that a reader gives it by default."""
+        if self.meaning is Meaning.DECIMAL:
+            scale = _VARIABLE_SCALE if self.scale is None else self.scale
+            fits = 0 <= scale <= 38
+            return pa.decimal128(min(max(self.precision or 38, scale, 1), 38), scale) if fits else pa.string()
+        if self.meaning is Meaning.BOXED:
+            return self.stored.field(0).type
+        return _KINDS.get(self.meaning) or rebuilt(self.stored, {name: each.kind for name, each in self.parts.items()})
+
+
+_KINDS = {
+    Meaning.DATE: pa.date32(),
+    Meaning.INSTANT: types.TIMESTAMP,
+    Meaning.LOCAL: types.TIMESTAMP_NTZ,
+    Meaning.TIME: types.DURATION,
+}
+_CONNECT, _DEBEZIUM = "org.apache.kafka.connect.data.", "io.debezium.time."
+_UNITS = {"": 10**3, "Micro": 10**6, "Nano": 10**9, "Iso": 0}
+# Json, Uuid, Enum and the rest are strings or numbers already.
+_NAMED = {
+    _CONNECT + "Decimal": (Meaning.DECIMAL, 0),
+    _CONNECT + "Date": (Meaning.DATE, 0),
+    _CONNECT + "Time": (Meaning.TIME, 1000),
+    _CONNECT + "Timestamp": (Meaning.INSTANT, 1000),
+    "io.debezium.data.VariableScaleDecimal": (Meaning.DECIMAL, 0),
+    _DEBEZIUM + "Date": (Meaning.DATE, 0),
+    _DEBEZIUM + "IsoDate": (Meaning.DATE, 0),
+    _DEBEZIUM + "ZonedTimestamp": (Meaning.INSTANT, 0),
+    **{f"{_DEBEZIUM}{unit}Time": (Meaning.TIME, count) for unit, count in _UNITS.items()},
+    **{f"{_DEBEZIUM}{unit}Timestamp": (Meaning.LOCAL, count) for unit, count in _UNITS.items()},
+}
+
+
+def named(plain: Shape, name: object, parameters: Mapping[str, str]) -> Shape:
+    """With the meaning that a Connect schema's name and parameters give it."""
+    if str(name) not in _NAMED:
+        return plain
+    meaning, per_second = _NAMED[str(name)]
+    scale, precision = parameters.get("scale"), parameters.get("connect.decimal.precision")
+    if meaning is Meaning.DECIMAL and scale is None and not plain.parts:
+        raise BadSchema("a decimal in it has no scale")
+    numbers = (None if each is None else int(each) for each in (scale, precision))
+    return Shape(plain.stored, meaning, {}, per_second, *numbers)
+
+
+def struct_of(parts: Iterable[tuple[str, Shape]]) -> Shape:
+    fields = list(parts)
+    return Shape(types.struct_of((name, part.stored) for name, part in fields), parts=dict(fields))
+
+
+def rebuilt(kind: pa.DataType, parts: Mapping[str, pa.DataType]) -> pa.DataType:
+    """The same kind of type, around other parts."""
+    if pa.types.is_map(kind):
+        return pa.map_(kind.key_type, parts[ITEM])
+    if pa.types.is_list(kind):
+        return types.array_of(parts[ITEM])
+    return pa.struct(parts.items()) if pa.types.is_struct(kind) else kind
+
+
+def parts_of(kind: pa.DataType) -> dict[str, pa.DataType]:
+    if pa.types.is_map(kind) or pa.types.is_list(kind):
+        return {ITEM: kind.item_type if pa.types.is_map(kind) else kind.value_type}
+    return {field.name: field.type for field in kind} if pa.types.is_struct(kind) and kind != types.VARIANT else {}
+
+
+def widest(one: pa.DataType, other: pa.DataType, path: str = "") -> pa.DataType:
+    """A type that holds the values of two versions of a schema."""
+    if one == other:
+        return one
+    if one.id == other.id and pa.types.is_nested(one):
+        first, second = parts_of(one), parts_of(other)
+        both = {name: widest(kind, second.get(name, kind), f"{path}.{name}") for name, kind in first.items()}
+        return rebuilt(one, both | {name: kind for name, kind in second.items() if name not in both})
+    for same_family in pa.types.is_integer, pa.types.is_floating:
+        if same_family(one) and same_family(other):
+            return max(one, other, key=lambda kind: kind.bit_width)
+    if pa.types.is_decimal(one) and pa.types.is_decimal(other):
+        scale = max(one.scale, other.scale)
+        return pa.decimal128(min(38, scale + max(each.precision - each.scale for each in (one, other))), scale)
+    raise BadSchema(
+        f"its field {path.strip('.')} is {types.name_of(one)} in some records, and {types.name_of(other)} in others"
+    )

@@ -1,0 +1,87 @@
+"""What a format must tell about Connect's records: each one's schema, and how to read it as that says."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Collection, Hashable, Sequence
+from dataclasses import replace
+from functools import cached_property
+
+import pyarrow as pa
+
+from ..base import Context, Decoder, Format
+from ..framing.prefixes import MAX_PREFIX_BYTES, Prefixes, Writer
+from ..malformed import BadSchema, Malformed
+from ..settings import Schemas, TypedColumn
+from .shapes import Shape
+
+Paths = Collection[tuple[str, ...]]
+
+
+class Writers(ABC):
+    """One task's, for one column. A *writer* is any key that stands for one schema."""
+
+    def __init__(self, form: Format, column: TypedColumn, context: Context) -> None:
+        self._form = form
+        self._column = column
+        self._context = context
+
+    @abstractmethod
+    def open(self, value: bytes, header: bytes | None) -> tuple[Hashable, bytes]:
+        """The value's writer, and what that one's decoder is to read. Raises Malformed."""
+
+    @abstractmethod
+    def shape(self, writer: Hashable, wanted: pa.DataType | None) -> Shape:
+        """Raises BadSchema. A record without a schema is taken to hold what is `wanted`."""
+
+    @abstractmethod
+    def decoder(self, writer: Hashable, shape: Shape, needed: Paths) -> Decoder:
+        """It gives the shape's stored type, narrowed to those paths."""
+
+    @property
+    def header_name(self) -> str | None:
+        return None
+
+
+class RegisteredWriters(Writers):
+    """Those of a format whose records name a registry's schema. Without a registry, there is only the column's own."""
+
+    names_message = False
+    _last: tuple[bytes, Writer] | None = None
+
+    @abstractmethod
+    def described(self, schemas: Schemas, message: Sequence[int] | str | None) -> tuple[TypedColumn, Shape]:
+        """A column that reads those schemas as they are, and its shape."""
+
+    def open(self, value: bytes, header: bytes | None) -> tuple[Hashable, bytes]:
+        if self._context.writer_schemas is None:
+            return None, value
+        if header is not None:
+            return self._prefixes.in_header(header[:MAX_PREFIX_BYTES]), value
+        if not (self._last and value.startswith(self._last[0])):
+            writer, size = self._prefixes.in_value(value[:MAX_PREFIX_BYTES])
+            self._last = value[:size], writer
+        return self._last[1], value[len(self._last[0]) :]
+
+    def shape(self, writer: Hashable, wanted: pa.DataType | None) -> Shape:
+        return self._of(writer)[1]
+
+    def decoder(self, writer: Hashable, shape: Shape, needed: Paths) -> Decoder:
+        column = replace(self._of(writer)[0], needed=frozenset(needed))
+        return self._form.decoder(column, self._context._replace(writer_schemas=None))
+
+    @property
+    def header_name(self) -> str | None:
+        return self._prefixes.header_name(self._column.name) if self._context.writer_schemas else None
+
+    @cached_property
+    def _prefixes(self) -> Prefixes:
+        return Prefixes(self._context.wire, self.names_message)
+
+    def _of(self, writer: Hashable) -> tuple[TypedColumn, Shape]:
+        if not isinstance(writer, Writer):
+            return self.described(self._column.schemas, self._column.message)
+        assert self._context.writer_schemas
+        try:
+            schemas = self._context.writer_schemas(writer.schema_id)
+        except BadSchema as reason:
+            raise Malformed(f"its schema {writer.schema_id} cannot be used: {reason}") from None
+        return self.described(schemas, writer.message)

@@ -1,0 +1,73 @@
+"""The messages that Confluent's ProtobufConverter writes for Connect's types. It keeps none of Debezium's names."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
+import pyarrow as pa
+from google.protobuf.empty_pb2 import Empty
+from google.protobuf.unknown_fields import UnknownFieldSet
+
+from ..connect import shapes
+from ..connect.shapes import ITEM, Meaning, Shape
+from ..connect.writers import RegisteredWriters
+from ..settings import Schemas, TypedColumn
+from . import descriptors, schema
+from .descriptors import Catalogue, Type
+
+_BOXES = ("Double", "Float", "Int64", "UInt64", "Int32", "UInt32", "Bool", "String", "Bytes")
+_MEANINGS = {
+    ".confluent.type.Decimal": Meaning.DECIMAL,
+    ".google.type.Date": Meaning.DATE,
+    ".google.type.TimeOfDay": Meaning.TIME,
+    **{f".google.protobuf.{name}Value": Meaning.BOXED for name in _BOXES},
+}
+_FIELD_META, _PARAMS = 1088, 2  # Confluent's option, and its map.
+
+
+class ProtobufWriters(RegisteredWriters):
+    names_message = True
+
+    def described(self, schemas: Schemas, message: Sequence[int] | str | None) -> tuple[TypedColumn, Shape]:
+        whole = descriptors.serialized(schemas, with_confluents=True)
+        catalogue = descriptors.load(whole)
+        if isinstance(message, tuple):
+            top = catalogue.at(message)
+        else:
+            own = message is None or message == self._column.message
+            top = catalogue.message(self._column.message) if own else catalogue.by_last_name(str(message))
+        column = replace(self._column, schemas=whole, message=top.name)
+        return column, _message(catalogue, top, schema.arrow_type(catalogue, top))
+
+
+def _message(catalogue: Catalogue, message: Type, stored: pa.DataType) -> Shape:
+    kinds = shapes.parts_of(stored)
+    members = [each for each in schema.members(catalogue, message, None) if each.descriptor.name in kinds]
+    return Shape(stored, parts={m.descriptor.name: _field(catalogue, m, kinds[m.descriptor.name]) for m in members})
+
+
+def _field(catalogue: Catalogue, member: schema.Member, stored: pa.DataType) -> Shape:
+    if pa.types.is_list(stored):
+        return Shape(stored, parts={ITEM: _field(catalogue, member, stored.value_type)})
+    if member.type and pa.types.is_map(stored):
+        value = schema.members(catalogue, member.type, None)[1]
+        return Shape(stored, parts={ITEM: _field(catalogue, value, stored.item_type)})
+    if not (member.type and pa.types.is_struct(stored)):
+        return Shape(stored)
+    name = member.type.name
+    meaning = Meaning.DECIMAL if name.endswith(".VariableScaleDecimal") else _MEANINGS.get(name)
+    if meaning is None:
+        return _message(catalogue, member.type, stored)
+    given = _params(member.descriptor.options) if meaning is Meaning.DECIMAL else {}
+    scale, precision = (
+        int(text) if (text := given.get(key, b"")).isdigit() else None for key in (b"scale", b"precision")
+    )
+    return Shape(stored, meaning, scale=scale, precision=precision)
+
+
+def _params(options: Any) -> dict[bytes, bytes]:
+    def parts(data: bytes, number: int) -> list[bytes]:
+        return [each.data for each in UnknownFieldSet(Empty.FromString(data)) if each.field_number == number]
+
+    entries = (entry for meta in parts(options.SerializeToString(), _FIELD_META) for entry in parts(meta, _PARAMS))
+    return {b"".join(parts(entry, 1)): b"".join(parts(entry, 2)) for entry in entries}

@@ -1,0 +1,30 @@
+"""The registry's id of each value's schema, for `includeRaw`."""
+
+from contextlib import suppress
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from .columns import last_headers
+from .framing.prefixes import Prefixes
+from .malformed import Malformed
+from .settings import WireFormat
+
+
+def schema_ids(records: pa.RecordBatch, column: str, values: pa.Array, wire: WireFormat) -> pa.Array:
+    """Null where a value names none, or names a GUID."""
+    prefixes = Prefixes(wire)
+    starts = pc.binary_slice(values, 0, prefixes.size(0))
+    name = prefixes.header_name(column)
+    if name and "headers" in records.schema.names and (headers := last_headers(records["headers"], name)):
+        lead = b"" if wire is WireFormat.CONFLUENT else b"\0"
+        starts = pc.coalesce(pa.array([each and lead + each for each in headers], pa.binary()), starts)
+
+    def id_in(start: bytes) -> int | None:
+        with suppress(Malformed):
+            found = prefixes.in_value(start)[0].schema_id
+            return found if isinstance(found, int) else None
+        return None
+
+    distinct = starts.dictionary_encode()
+    return pa.array(list(map(id_in, distinct.dictionary.to_pylist())), pa.int64()).take(distinct.indices)

@@ -1,0 +1,129 @@
+"""Aligned batches, the warning without them, and a stream with an end."""
+
+import random
+import time
+from collections import Counter
+
+import pytest
+from pyspark.sql import functions as f
+
+from spark_kafka_source import OptionError
+
+from ..support.topics import Topic
+from ..support.waiting import wait_for
+
+START, MINUTE = 1_767_225_600_000, 60_000
+
+
+def filled(kafka, *logs, **creation):
+    """Each partition's times, in minutes. A value is its record's minute."""
+    topic = Topic(kafka, len(logs), **creation)
+    producer = topic.producer(**{"batch.num.messages": 50})
+    for partition, minutes in enumerate(logs):
+        for number, minute in enumerate(minutes):
+            at = START + int(minute * MINUTE)
+            producer.produce(topic.name, f"{int(minute):0100}", f"{number % 40}", partition, timestamp=at)
+    assert producer.flush(60) == 0
+    return topic
+
+
+def uneven(seed=1):
+    """One partition is busy early and one late, with up to two minutes of disorder."""
+    rng = random.Random(seed)
+    curves = (lambda x: x**3, 1000), (lambda x: x**0.3, 600), (lambda x: x, 20), (lambda x: x, 0)
+    return [[600 * curve(n / count) + 2 * rng.random() for n in range(count)] for curve, count in curves]
+
+
+def drain(query):
+    batches = []
+    while (end := query.plan()) != query.start:
+        batches.append(query.finish(end))
+    return batches
+
+
+def lateness(batches):
+    return max(max(map(max, batches[:n])) - min(batches[n]) for n in range(1, len(batches)))
+
+
+@pytest.mark.parametrize("limit", [{"maxOffsetsPerTrigger": 200}, {"maxBytesPerTrigger": 20_400}], ids=str)
+def test_batches_are_aligned_within_their_limit(kafka, engine, limit):
+    query = engine(filled(kafka, *uneven()), alignByTimestamp=True, **limit)
+    batches = drain(query)
+    assert sum(map(len, batches)) == 1620
+    assert all(170 <= len(batch) <= 205 for batch in batches[:-1])
+    assert lateness(batches) <= 2
+    assert query.notes() == []
+
+
+def test_without_it_drift_is_warned_of_once(kafka, engine):
+    query = engine(filled(kafka, *uneven()), maxOffsetsPerTrigger=200)
+    assert lateness(drain(query)) > 100
+    [note] = query.notes()
+    assert "alignByTimestamp=true" in note
+
+    query = engine(filled(kafka, *[[n / 10 for n in range(600)]] * 2), maxOffsetsPerTrigger=400)
+    assert len(drain(query)) == 3
+    assert query.notes() == []
+
+
+def test_a_record_from_the_future_starves_no_partition(kafka, engine):
+    future = (time.time() * 1000 - START) / MINUTE + 10**6
+    config = {"message.timestamp.after.max.ms": 2**63 - 1}
+    topic = filled(kafka, [future, *range(99)], range(100), range(100), config=config)
+    query = engine(topic, alignByTimestamp=True, maxOffsetsPerTrigger=30)
+    assert 8 <= query.plan()[topic.name]["0"] <= 12
+    assert sum(map(len, drain(query))) == 300
+    [note] = query.notes()
+    assert f"cannot align {topic.name}-0 beyond offset 0" in note
+
+
+def test_a_compacted_partition_and_a_new_one_are_aligned_too(kafka, engine):
+    config = {"cleanup.policy": "compact", "segment.ms": 1000, "min.cleanable.dirty.ratio": 0}
+    topic = filled(kafka, range(400), range(0, 400, 10), config=config)
+    wait_for(lambda: len(topic.offsets(0, 400)) < 200)
+    query = engine(topic, alignByTimestamp=True, maxOffsetsPerTrigger=60)
+    query.batch()
+    topic.grow(3)
+    kafka.produce(topic.name, ["333"], key="k", partition=2, timestamp_ms=START + 333 * MINUTE)
+    batches = list(filter(None, drain(query)))
+    assert lateness(batches) <= 0
+    assert 333 in [minute for batch in batches for minute in batch]
+
+
+def test_a_stream_ends_at_a_time_also_after_a_restart(kafka, engine):
+    topic = filled(kafka, range(100), range(30))
+    query = engine(topic, readUntil="2026-01-01 01:00", maxOffsetsPerTrigger=25, alignByTimestamp=True)
+    first = query.batch()
+    assert sorted(first + [n for batch in drain(query.restart()) for n in batch]) == sorted([*range(60), *range(30)])
+    assert drain(query.restart(readUntil="2026-01-01 00:10")) == []
+    with pytest.raises(OptionError, match="Did you mean seconds"):
+        engine(topic, readUntil=START // 1000).plan()
+
+
+def test_a_replay_through_windows_and_a_join_gives_the_batch_answer(kafka, spark, tmp_path):
+    """One aligned source reads both topics of the join."""
+    left, right = filled(kafka, *uneven()[:2]), filled(kafka, [n * 1.5 for n in range(400)])
+    options = left.options | {"subscribe": f"{left.name},{right.name}", "startingOffsets": "earliest"}
+    options |= {"readUntil": START + 500 * MINUTE, "maxOffsetsPerTrigger": 450, "alignByTimestamp": "true"}
+
+    def windows(records):
+        return records.groupBy(f.window("timestamp", "1 hour").alias("hour")).count().select("hour", "count")
+
+    def joined(records):
+        one, other = (records.where(f.col("topic") == t.name).alias(n) for t, n in ((left, "a"), (right, "b")))
+        near = "a.key = b.key AND b.timestamp BETWEEN a.timestamp AND a.timestamp + INTERVAL 30 MINUTES"
+        return one.join(other, f.expr(near)).select("a.partition", "a.offset", "b.offset")
+
+    def streamed(transform, mode, **more):
+        rows = []
+        records = spark.readStream.format("zkafka").options(**options | more).load()
+        writer = transform(records.withWatermark("timestamp", "3 minutes")).writeStream.outputMode(mode)
+        writer = writer.foreachBatch(lambda frame, _: rows.extend(frame.collect())).trigger(availableNow=True)
+        assert writer.start(checkpointLocation=str(tmp_path / f"{mode}{len(more)}")).awaitTermination(200)
+        return rows
+
+    whole = spark.read.format("zkafka").options(**options).load()
+    expected = dict(windows(whole).collect())
+    assert dict(streamed(windows, "update")) == expected
+    assert sum(dict(streamed(windows, "update", alignByTimestamp="false")).values()) < 0.8 * sum(expected.values())
+    assert Counter(streamed(joined, "append")) == Counter(joined(whole).collect()) != Counter()
