@@ -3,8 +3,22 @@
 import os
 from pathlib import Path
 
-from Cython.Build import cythonize
 from setuptools import Extension, setup
+from setuptools.command.build_ext import build_ext
+
+
+class BuildKernels(build_ext):
+    """Runs Cython only when there is something to build, and not each time that pip asks about the package."""
+
+    def build_extensions(self):
+        from Cython.Build import cythonize
+
+        for kernel, translated in zip(
+            self.extensions, cythonize(self.extensions, build_dir="build/cython"), strict=True
+        ):
+            kernel.sources, kernel.depends = translated.sources, translated.depends
+        super().build_extensions()
+
 
 kernels = [
     Extension(
@@ -13,12 +27,13 @@ kernels = [
         define_macros=[("Py_LIMITED_API", "0x030B0000")],
         extra_compile_args=["-O2", "-g0"] if os.name == "posix" else [],
         py_limited_api=True,
+        optional=True,  # Without a compiler the kernels run as plain Python.
     )
     for source in sorted(Path("spark_kafka_source").rglob("*kernel.py"))
 ]
-extensions = cythonize(kernels, build_dir="build/cython")
-for extension in extensions:
-    # Without a compiler the kernels run as plain Python. cythonize() drops this flag if it is set earlier.
-    extension.optional = True
 
-setup(ext_modules=extensions, options={"bdist_wheel": {"py_limited_api": "cp311"}, "build_ext": {"parallel": 4}})
+setup(
+    ext_modules=kernels,
+    cmdclass={"build_ext": BuildKernels},
+    options={"bdist_wheel": {"py_limited_api": "cp311"}, "build_ext": {"parallel": 4}},
+)

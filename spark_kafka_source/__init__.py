@@ -16,6 +16,7 @@ from .failover.when_active import when_active
 from .monitoring.lag import Lag
 from .monitoring.listener import LagListener
 from .spark.source import register
+from .spark.stored import parse_raw
 from .version import VERSION
 
 __version__ = VERSION
@@ -33,6 +34,7 @@ __all__ = [
     "TopicNotFoundError",
     "ZKafkaError",
     "drain",
+    "parse_raw",
     "register",
     "when_active",
 ]

@@ -6,6 +6,7 @@ from ..losses import Cause, Loss
 from ..model import TopicPartition
 from .offsets import Json, from_json
 
+DROPPING = "@dropping"  # The source has mode=DROPMALFORMED.
 _RUN = "@run:"
 _MAX_NOTE_CHARS = 500  # A hundred of them may stand in every progress report.
 

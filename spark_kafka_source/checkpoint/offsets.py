@@ -15,6 +15,7 @@ _STANDBY = "@standby"
 _LIVE = re.compile(r"@live:([1-9][0-9]*)")
 _INITIAL = "@initial"
 _MEMBER = "@member"
+_MOVED = "@moved"
 _ID = re.compile(r"@id:([^:]+):([\w-]{22})", re.ASCII)
 _FROM = re.compile(r"@from:([^:]+):([0-9]+):([0-9]+)")
 _MARK = r"([0-9]+)=([0-9]+)/([0-9]+)"
@@ -50,6 +51,7 @@ class Checkpoint:
     member: bool = False  # It holds only the partitions that a group's member owned.
     phase: Phase | None = None
     marks: Mapping[TopicPartition, Mark] = field(default_factory=dict)
+    moved: bool = False  # An operator put the query here, and the batch reads nothing.
 
     @classmethod
     def of(cls, positions: Mapping[TopicPartition, Position]) -> "Checkpoint":
@@ -84,6 +86,7 @@ def to_json(checkpoint: Checkpoint, notes: Iterable[str] = ()) -> Json:
         for first in range(0, len(marks), _MARKS_IN_A_NOTE):
             keys.append(f"@epochs:{topic}:{','.join(marks[first : first + _MARKS_IN_A_NOTE])}")
     keys += [_MEMBER] if checkpoint.member else []
+    keys += [_MOVED] if checkpoint.moved else []
     keys += [] if checkpoint.phase is None else [f"@live:{checkpoint.epoch}" if checkpoint.epoch else _STANDBY]
     json = {topic: {str(number): offset for number, offset in own.items()} for topic, own in topics.items()}
     return json | {key: {} for key in (*keys, *notes)}
@@ -105,12 +108,12 @@ def from_json(json: object) -> Checkpoint:
                 marks[TopicPartition(match[1], int(number))] = Mark(int(epoch), int(since))
         elif (match := _LIVE.fullmatch(key)) or key == _STANDBY:
             phase = Phase(int(match[1])) if match else STANDBY
-        elif key != _MEMBER:
+        elif key not in (_MEMBER, _MOVED):
             raise CheckpointError(
                 f"The checkpoint's offsets hold '{key[:100]}', which this version of zkafka cannot read. If a "
                 "later zkafka wrote them, upgrade. If another kind of source did, use a new checkpointLocation."
             )
-    return Checkpoint(positions, ids, origins, _MEMBER in members, phase, marks)
+    return Checkpoint(positions, ids, origins, _MEMBER in members, phase, marks, _MOVED in members)
 
 
 def start_from_json(json: object) -> Checkpoint | None:

@@ -56,11 +56,11 @@ def _report(cluster: Cluster, arguments: Namespace, isolation: Isolation, deadli
         if not sources[0].positions:
             raise ClusterError(f"The group '{arguments.group}' has no committed offsets. Check its name.")
     logs = logs_of(cluster, {tp.topic for source in sources for tp in source.positions}, isolation, deadline)
-    rows = [row for source in sources for row in _rows(source, logs)]
+    rows = [row for source in sources for row in rows_of(source, logs)]
     return {"lag": sum(row["lag"] or 0 for row in rows), "partitions": rows, "queries": queries}
 
 
-def _rows(source: Checkpoint, logs: LogBounds) -> list[dict[str, Any]]:
+def rows_of(source: Checkpoint, logs: LogBounds) -> list[dict[str, Any]]:
     topics, kept = {tp.topic for tp in source.positions}, surviving(source, logs.ids)
     unread = [] if source.member else [tp for tp in logs.ends if tp.topic in topics]
 

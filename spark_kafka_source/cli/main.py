@@ -3,13 +3,14 @@
 import argparse
 import os
 import sys
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from importlib import import_module
 from pathlib import Path
 
 from ..errors import OptionError, ZKafkaError
 from ..options import values
 from ..version import VERSION
+from .lines import printable
 
 _EXIT_CODES = "exit codes: 0 success, 1 a failed request or check, 2 a wrong argument or option, 130 interrupted"
 
@@ -20,7 +21,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         succeeded = import_module(f".{arguments.command}", __package__).run(arguments)
         sys.stdout.flush()
     except ZKafkaError as error:
-        print(f"zkafka: {error}", file=sys.stderr)
+        print("zkafka:", *map(printable, str(error).splitlines()), file=sys.stderr)
         return 2 if isinstance(error, OptionError) else 1
     except KeyboardInterrupt:
         return 130
@@ -35,9 +36,15 @@ def _parser() -> argparse.ArgumentParser:
     shared.add_argument("-b", "--bootstrap-servers", metavar="HOST:PORT", help="brokers, separated by commas")
     shared.add_argument("-c", "--config-file", metavar="FILE", help="a Java client.properties")
     shared.add_argument(
-        "-o", "--option", action="append", default=[], type=_pair, metavar="NAME=VALUE", help="an option of the source"
+        "-o",
+        "--option",
+        action="append",
+        default=[],
+        type=_pair,
+        metavar="NAME=VALUE",
+        help="a source's or sink's option",
     )
-    shared.add_argument("--json", action="store_true", help="print JSON instead of a table")
+    shared.add_argument("--json", action="store_true", help="print JSON; for write, read it")
 
     parser = argparse.ArgumentParser("zkafka", description="Tools for the zkafka Spark source.", epilog=_EXIT_CODES)
     parser.add_argument("--version", action="version", version=f"zkafka {VERSION}")
@@ -60,7 +67,52 @@ def _parser() -> argparse.ArgumentParser:
     lag.add_argument(
         "--watch", nargs="?", const=2.0, type=_interval, metavar="INTERVAL", help="repeat, by default every 2s"
     )
+    _add_reading(command("read", "print a topic's records", shared))
+    write = command("write", "write each line of the standard input as a record", shared)
+    write.add_argument("topic", metavar="TOPIC")
+    write.add_argument("--keep-partitions", action="store_true", help="write each to the partition that it names")
+    _add_moving(command("checkpoint", "show where a query stands, or move a stopped one", shared))
     return parser
+
+
+def _add_reading(read: argparse.ArgumentParser) -> None:
+    read.add_argument("topic", metavar="TOPIC")
+    read.add_argument(
+        "-p", "--partition", action="append", default=[], type=_whole(0), help="only this; repeat for more"
+    )
+    start = read.add_mutually_exclusive_group()
+    start.add_argument("--offset", type=_whole(0), help="start at this offset")
+    start.add_argument("--since", metavar="TIME", help="start at a time, such as '2026-01-31 12:00' or '15m ago'")
+    start.add_argument("--last", type=_whole(0), metavar="N", help="start N offsets before each partition's end")
+    read.add_argument("--until", metavar="TIME", help="end before this time")
+    read.add_argument("-n", "--count", type=_whole(1), metavar="N", help="end after N records")
+    read.add_argument("-f", "--follow", action="store_true", help="go on with new records, until interrupted")
+    read.add_argument("--where", metavar="CONDITION", help="only records that meet this SQL condition")
+    read.add_argument("--format", help="parse values as string, json, avro or protobuf")
+    read.add_argument("--key-format", metavar="FORMAT", help="the same for keys")
+    read.add_argument("--schema", help="the values' schema, as in the option valueSchema")
+    read.add_argument("--registry", metavar="URL", help="a schema registry")
+
+
+def _add_moving(checkpoint: argparse.ArgumentParser) -> None:
+    checkpoint.set_defaults(topics=[])
+    checkpoint.add_argument("location", metavar="CHECKPOINT", help="a directory, or a URI such as s3://bucket/path")
+    to = checkpoint.add_mutually_exclusive_group()
+    to.add_argument("--to", metavar="TIME", help="move every partition to a time, to earliest or to latest")
+    to.add_argument("--to-offset", action="append", metavar="TOPIC:PARTITION:OFFSET", help="move one; repeat for more")
+    checkpoint.add_argument("--source", type=_whole(0), metavar="N", help="which Kafka source, if there are several")
+    checkpoint.add_argument("--yes", action="store_true", help="make the move, instead of only showing it")
+    checkpoint.add_argument("--stopped", action="store_true", help="do not look whether the query is running")
+
+
+def _whole(least: int) -> Callable[[str], int]:
+    def parse(text: str) -> int:
+        try:
+            return values.integer(least)(text.strip())
+        except ValueError as expected:
+            raise argparse.ArgumentTypeError(f"expected {expected}") from None
+
+    return parse
 
 
 def _pair(text: str) -> tuple[str, str]:

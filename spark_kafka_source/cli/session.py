@@ -1,7 +1,7 @@
 """From the command line to settings, and asking the cluster with them."""
 
 from argparse import Namespace
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Mapping
 from typing import TypeVar
 
 from ..client.cluster import Cluster, ids_of, partitions_of
@@ -28,15 +28,16 @@ def names_topics(arguments: Namespace) -> bool:
     return bool(arguments.topics or options & {"subscribe", "subscribepattern", "assign"})
 
 
-def _options(arguments: Namespace) -> dict[str, str]:
+def options_from(arguments: Namespace, flags: Mapping[str, str]) -> dict[str, str]:
+    """`flags` are the options that a command's own flags stand for."""
     if not names_a_cluster(arguments):
         raise OptionError("Say which cluster, with --bootstrap-servers HOST:PORT or --config-file FILE.")
-    flags = {"kafka.bootstrap.servers": arguments.bootstrap_servers, "configFile": arguments.config_file}
-    return dict(arguments.option) | {name: value for name, value in flags.items() if value}
+    shared = {"kafka.bootstrap.servers": arguments.bootstrap_servers, "configFile": arguments.config_file}
+    return dict(arguments.option) | {name: value for name, value in shared.items() if value} | dict(flags)
 
 
 def sink_settings_from(arguments: Namespace) -> sink.SinkSettings:
-    settings = sink.parse(_options(arguments), ("key", "value"))
+    settings = sink.parse(options_from(arguments, {}), ("key", "value"))
     for column in settings.formats.columns if settings.formats else ():
         check_schema(column)
     return settings
@@ -48,7 +49,7 @@ def settings_from(arguments: Namespace) -> SourceSettings:
         flags["subscribe"] = ",".join(arguments.topics)
     elif not names_topics(arguments):
         flags["subscribePattern"] = "."
-    return parse(_options(arguments) | flags)
+    return parse(options_from(arguments, flags))
 
 
 def ask(cluster: Cluster, seconds: float, attempt: Callable[[Deadline], T]) -> T:

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from dataclasses import replace
 from functools import partial
 
+from ..formats.settings import ParseMode
 from ..model import COLUMNS
 from ..options.source import SourceSettings, parse
 from ..query.terms import BEFORE_PARSING, Selection
@@ -50,10 +51,13 @@ def with_query(settings: SourceSettings) -> SourceSettings:
         }
         formats = narrowed(formats, {**ids, **needed})
         used |= {*formats.record_columns, *formats.added.values()}
+    drops = bool(formats and formats.mode is ParseMode.DROPMALFORMED)
     early = query.conditions.get(BEFORE_PARSING)
     reading = replace(
         reading,
-        decode=replace(reading.decode, columns=tuple(name for name in COLUMNS if name in used)),
+        decode=replace(
+            reading.decode, columns=tuple(name for name in COLUMNS if name in used), drops_bad_records=drops
+        ),
         where=early if early and early.columns & {"topic", "partition", "offset", "timestamp"} else None,
     )
     return replace(settings, formats=formats, reading=reading, query=query)

@@ -17,6 +17,7 @@ from ..errors import OptionError
 from ..logger import log
 from ..losses import Cause, Loss
 from ..model import OffsetRange, TopicPartition, listing
+from ..options.bounds import Committed
 from ..options.choices import GroupMode
 from ..options.connection import ConnectionSettings
 from ..options.reading import ReadSettings
@@ -65,10 +66,11 @@ class StreamPlanner:
         self._latest = Checkpoint()  # The logs' ends, for progress.
         self._idle_pause = self._next_look_at = 0.0
         self._notes: deque[str] = deque(maxlen=_NOTES_IN_PROGRESS)
-        self._started = self._concluded = False
+        self._started = self._concluded = self._start_checked = False
         self._resources = ExitStack()
         self._assumed: dict[TopicPartition, int] = {}  # Begins that a replayed batch's offsets do not tell.
         self._last_parsed: tuple[Json, Checkpoint | None] = offsets.initial_json(), None
+        self._presence = self._resources.enter_context(closing(load_lock.Presence()))
         self._claim_group(connection, load_id)
         self._quota = QuotaWatch(connection, reading, self._warn)
         self._resources.callback(self._quota.batch_ended)
@@ -85,12 +87,16 @@ class StreamPlanner:
     def next_end(self, start_json: Json, *, single_batch: bool) -> Json:
         """The end of the batch after `start_json`, or `start_json` itself when there is nothing to do."""
         start = self._start_in(start_json)
+        if start:
+            self._presence.stand_at(start)
         self._backpressure.batch_ended()
         self._quota.batch_ended()
         self._mode.check_trigger(single_batch=single_batch, available_now=self._available_now)
         self._lookup.make_contact()
         if start and not self._started:
-            log.info("Going on from the checkpoint, which outranks the starting options: %s", start)
+            log.info("Going on from the checkpoint: %s", start)
+        if not self._start_checked:
+            self._warn_of_overridden_start(start)
         self._started = True
         while not self._concluded:
             # Spark passes a start only once the batch that ended there is in its commit log.
@@ -120,6 +126,10 @@ class StreamPlanner:
             return []
         start, end = self._start_in(start_json), offsets.from_json(end_json)
         self._last_parsed = end_json, end
+        self._start_checked |= start is None  # That batch began where the options say.
+        self._presence.stand_at(end)
+        if end.moved:
+            return []
         if start and not self._started and (unknown := without_origin(start, end)):
             self._assumed = self._mode.assume_begins(unknown)
         ranges = ranges_between(start, end, self._assumed)
@@ -130,6 +140,9 @@ class StreamPlanner:
             log.info("Replaying the checkpoint's unfinished batch: %s", listing(ranges))
             self._mode.replay(start, end, ranges)
             self._started = True
+        for span in self._reading.decode.skipped:
+            if any(each.tp == span.tp and each.start < span.end and span.start < each.end for each in ranges):
+                self._warn(f"Skipping {span}, as skipRecords says.")
         ranges = list(wanted(ranges, self._reading.where))
         self._quota.batch_began(ranges)
         return to_tasks(ranges, self._reading.tasks, os.cpu_count() or 1)
@@ -137,6 +150,7 @@ class StreamPlanner:
     def progress(self) -> Json:
         """The logs' ends, with notes for the user's process."""
         shown = [notes.run_note(self._mailbox.token), *self._notes.copy()]  # The member's thread adds to them.
+        shown += [notes.DROPPING] if self._reading.decode.drops_bad_records else []
         if failure := self._mode.commit_failure:
             shown.append(notes.warning_note(failure))
         return offsets.to_json(self._latest, shown)
@@ -146,6 +160,16 @@ class StreamPlanner:
         if json != self._last_parsed[0]:
             self._last_parsed = json, offsets.start_from_json(json)
         return self._last_parsed[1]
+
+    def _warn_of_overridden_start(self, start: Checkpoint | None) -> None:
+        self._start_checked = True
+        given = self._reading.start
+        # A member's partitions go on from the group, and `committed` is where the checkpoint left that.
+        if start and given and not start.member and not isinstance(given.bound, Committed):
+            self._warn(
+                f"{given.option} has no effect in this run, because the query goes on from its checkpoint. To go "
+                "elsewhere, use `zkafka checkpoint` or a new checkpointLocation."
+            )
 
     def _claim_group(self, connection: ConnectionSettings, load_id: str) -> None:
         group = self._reading.group

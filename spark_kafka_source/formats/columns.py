@@ -27,7 +27,7 @@ class KernelDecoder(Decoder):
         present = values.is_valid().cast(pa.uint8()).buffers()[1].to_pybytes()[: len(values)]
         text = data.slice(0, bounds[-1]).to_pybytes()
         header = self._framing.required and self._framing.prefixes.header_name(self._name)
-        headers = last_headers(records["headers"], header) if header else None
+        headers = last_headers(records["headers"], header) if header and "headers" in records.schema.names else None
         done = 0
         while done < len(values):
             problems = self._reader.read(text, bounds, present, headers, done, self._framing)

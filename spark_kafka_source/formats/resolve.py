@@ -68,7 +68,9 @@ def _registered(column: TypedColumn, topics: Sequence[str], registry: Registry) 
     subjects = [column.named_subject] if column.named_subject else [f"{topic}-{name}" for topic in topics]
     found = {registry.by_subject(subject, column.version) for subject in subjects}
     if not found:
-        raise BadSchema(f"subscribePattern names no subject. Set {name}Subject, or give the schema in {name}Schema")
+        raise BadSchema(
+            f"no topic's name gives a subject, as none does under subscribePattern. Set {name}Subject or {name}Schema"
+        )
     if len(found) > 1:
         raise BadSchema(
             f"the topics' subjects hold different schemas. If those are versions of one schema, choose the reader's "

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from ..checkpoint import offsets
-from ..checkpoint.notes import explained, positions_in
-from ..checkpoint.offsets import Json, Phase
+from ..checkpoint.notes import DROPPING, explained, positions_in
+from ..checkpoint.offsets import Checkpoint, Json, Phase
 from ..model import TopicPartition, listing
 
 Positions = Mapping[TopicPartition, int]
@@ -16,6 +16,7 @@ class SourceProgress(NamedTuple):
     latest: Json | None
     end: Json
     rows: int
+    start: Json | None = None
 
 
 @dataclass(frozen=True)
@@ -32,6 +33,7 @@ class Lag:
     warnings: tuple[str, ...]  # Losses, failed commits and the like that are new since the last report.
     changes: tuple[str, ...]  # Of the partitions that the query owns, or of its phase.
     phase: str | None  # Under groupMode=failover: standby or live.
+    without_rows: int = 0  # The batch's offsets that gave Spark no row.
 
     @property
     def total(self) -> int:
@@ -81,6 +83,9 @@ class Tracker:
         read = _Moment(began_at + seconds, end.positions)
         last, self._last = self._last, (read, written)
         notes, known = explained(progress.latest), self._notes
+        read_now = _size(offsets.start_from_json(progress.start or {}), end)
+        without_rows = max(0, read_now - progress.rows)
+        dropped = [_dropped(without_rows, read_now)] if without_rows and DROPPING in progress.latest else []
         self._notes = set(notes)
         moved = end.member and (last is None or last[0].positions.keys() != end.positions.keys())
         changes = [f"It owns {listing(sorted(end.positions)) or 'no partitions'}."] if moved else []
@@ -93,9 +98,23 @@ class Tracker:
             batch=batch,
             time=read.time,
             partitions={tp: max(0, at - end.positions.get(tp, at)) for tp, at in written.positions.items()},
-            read_rate=read.rate_since(last[0]) if last else progress.rows / max(seconds, 0.001),
+            read_rate=read.rate_since(last[0]) if last else max(read_now, progress.rows) / max(seconds, 0.001),
             write_rate=written.rate_since(last[1]) if last else None,
-            warnings=tuple(note for note in notes if note not in known),
+            warnings=(*(note for note in notes if note not in known), *dropped),
+            without_rows=without_rows,
             changes=tuple(changes),
             phase=end.phase.name if end.phase else None,
         )
+
+
+def _size(start: Checkpoint | None, end: Checkpoint) -> int:
+    begins = {**(start.positions if start else {}), **end.origins}
+    return 0 if end.moved else sum(max(0, at - begins.get(tp, at)) for tp, at in end.positions.items())
+
+
+def _dropped(count: int, total: int) -> str:
+    """A task has no way to report to the driver, so this is a difference, and may have other causes."""
+    return (
+        f"{count:,} of the batch's {total:,} offsets gave no row. Unless a filter, compaction or transactions explain "
+        "that, mode=DROPMALFORMED dropped them. The executors' logs have the exact count and a first case."
+    )

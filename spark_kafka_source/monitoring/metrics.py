@@ -19,15 +19,18 @@ class Metrics(Collector):
     def __init__(self, registry: CollectorRegistry) -> None:
         self._latest: dict[Hashable, Lag] = {}
         self._warnings: dict[Hashable, int] = {}
+        self._without_rows: dict[Hashable, int] = {}
         registry.register(self)
 
     def record(self, key: Hashable, lag: Lag) -> None:
         self._warnings[key] = self._warnings.get(key, 0) + len(lag.warnings)
+        self._without_rows[key] = self._without_rows.get(key, 0) + lag.without_rows
         self._latest[key] = lag
 
     def forget(self, key: Hashable) -> None:
         self._latest.pop(key, None)
         self._warnings.pop(key, None)
+        self._without_rows.pop(key, None)
 
     def collect(self) -> Iterator[GaugeMetricFamily]:
         lags = GaugeMetricFamily("zkafka_lag", "Offsets not yet read", labels=(*_LABELS, "topic", "partition"))
@@ -35,6 +38,7 @@ class Metrics(Collector):
         written = GaugeMetricFamily("zkafka_write_rate", "Offsets written a second", labels=_LABELS)
         left = GaugeMetricFamily("zkafka_catch_up_seconds", "Time to catch up at these rates", labels=_LABELS)
         warned = GaugeMetricFamily("zkafka_warnings", "Losses and warnings in this run", labels=_LABELS)
+        empty = GaugeMetricFamily("zkafka_without_rows", "Offsets in this run that gave no row", labels=_LABELS)
         for key, lag in self._latest.copy().items():
             labels = (lag.query, str(lag.source))
             for tp, behind in lag.partitions.items():
@@ -43,7 +47,8 @@ class Metrics(Collector):
             written.add_metric(labels, math.nan if lag.write_rate is None else lag.write_rate)
             left.add_metric(labels, math.inf if lag.catch_up_seconds is None else lag.catch_up_seconds)
             warned.add_metric(labels, self._warnings.get(key, 0))
-        yield from (lags, read, written, left, warned)
+            empty.add_metric(labels, self._without_rows.get(key, 0))
+        yield from (lags, read, written, left, warned, empty)
 
 
 def metrics_in(registry: CollectorRegistry | None) -> Metrics:

@@ -15,7 +15,7 @@ def sources_of(progress: Any) -> dict[int, SourceProgress]:
         if "Python" in source.description:
             latest, end = _loaded(source.latestOffset), _loaded(source.endOffset)
             if run_tokens(latest) or (latest is None and is_ours(end)):
-                found[index] = SourceProgress(latest, end, source.numInputRows)
+                found[index] = SourceProgress(latest, end, source.numInputRows, _loaded(source.startOffset))
     return found
 
 

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from typing import Any
 
 from .. import times
-from ..model import EARLIEST, LATEST, MAX_LONG, TopicPartition
+from ..model import EARLIEST, LATEST, MAX_LONG, OffsetRange, TopicPartition
 from .bounds import Ago, Bound, Committed, Last, Offsets, Timestamps
 from .values import MAX_INT, duration, integer, is_topic, text
 
@@ -106,14 +106,14 @@ def timestamps(value: str) -> Timestamps:
     return Timestamps(None, {}, _by_partition(_json_by_topic(value, expected), 0, expected))
 
 
-def records(value: str) -> dict[TopicPartition, tuple[int, ...]]:
-    """Each partition's offsets, in order."""
-    expected = "records such as orders:0:42, which is a topic, a partition and an offset, separated by commas"
-    found: dict[TopicPartition, set[int]] = {}
+def records(value: str) -> tuple[OffsetRange, ...]:
+    expected = "a topic, a partition and an offset, as in orders:0:42, or a run of them such as orders:0:42-57"
+    found = []
     for item in filter(str.strip, text(value).split(",")):
-        topic, *numbers = (part.strip() for part in item.split(":"))
-        if len(numbers) != 2 or not is_topic(topic):
+        parts = re.fullmatch(r"\s*([^:\s]+)\s*:([^:]+):([^:-]+)(?:-([^:]+))?", item)
+        if not parts or not is_topic(parts[1]):
             raise ValueError(expected)
-        tp = TopicPartition(topic, _number(numbers[0], 0, MAX_INT, expected))
-        found.setdefault(tp, set()).add(_number(numbers[1], 0, MAX_LONG - 1, expected))
-    return {tp: tuple(sorted(offsets)) for tp, offsets in found.items()}
+        first = _number(parts[3], 0, MAX_LONG - 1, expected)
+        last = _number(parts[4] or first, first, MAX_LONG - 1, expected)
+        found.append(OffsetRange(TopicPartition(parts[1], _number(parts[2], 0, MAX_INT, expected)), first, last + 1))
+    return tuple(sorted(found))

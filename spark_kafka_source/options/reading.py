@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from ..errors import OptionError
-from ..model import EARLIEST, Isolation, TopicPartition, listing
+from ..model import EARLIEST, Isolation, OffsetRange, TopicPartition, listing
 from ..query.terms import Term
 from .bounds import Ago, Boundary, Committed
 from .choices import Fallback, GroupMode
@@ -55,6 +55,8 @@ class DecodeSettings:
     check_crcs: bool
     null_timestamps: bool
     max_batch_bytes: int
+    skipped: tuple[OffsetRange, ...] = ()  # In order.
+    drops_bad_records: bool = False  # Parsing does, later on.
 
 
 @dataclass(frozen=True)
@@ -104,8 +106,11 @@ def read_settings(raw: RawOptions, columns: tuple[str, ...]) -> ReadSettings:
     for low, high in ("minOffsetsPerTrigger", "maxOffsetsPerTrigger"), ("minPartitions", "maxPartitions"):
         if low in raw and high in raw and raw[low] > raw[high]:
             raise OptionError(f"The option {low} ({raw[low]}) cannot be above {high} ({raw[high]}).")
+    subscription, skipped = _subscription(raw), raw["skipRecords"] or ()
+    if subscription.topics and (strangers := {span.tp.topic for span in skipped} - set(subscription.topics)):
+        raise OptionError(f"skipRecords names the topic {listing(sorted(strangers))}, which the query does not read.")
     return ReadSettings(
-        subscription=_subscription(raw),
+        subscription=subscription,
         start=start,
         end=end or until,
         isolation=raw["kafka.isolation.level"],
@@ -117,6 +122,7 @@ def read_settings(raw: RawOptions, columns: tuple[str, ...]) -> ReadSettings:
             check_crcs=raw["kafka.check.crcs"],
             null_timestamps=raw["timestampOverflow"] == "null",
             max_batch_bytes=raw["maxRecordBatchBytes"],
+            skipped=skipped,
         ),
         limits=Limits(
             max_offsets=raw["maxOffsetsPerTrigger"],

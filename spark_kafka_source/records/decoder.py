@@ -7,9 +7,9 @@ from typing import NamedTuple
 
 import pyarrow as pa
 
-from ..errors import RecordError
+from ..errors import Place, RecordError
 from ..logger import log
-from ..model import MAX_LONG, TopicPartition
+from ..model import MAX_LONG, OffsetRange, TopicPartition
 from ..options.reading import DecodeSettings
 from . import kernel
 from .codecs import Decompressor
@@ -74,7 +74,7 @@ def decode(chunks: Iterable[Chunk], settings: DecodeSettings) -> Iterator[pa.Rec
     null_timestamps = settings.null_timestamps or "timestamp" not in columns
     decompress = Decompressor(settings.max_batch_bytes)
     rows = kernel.Rows(columns, ARROW_BATCH_ROWS, ARROW_BATCH_BYTES)
-    for chunk in chunks:
+    for chunk in _without(chunks, settings.skipped):
         reader = kernel.Reader(
             chunk.data,
             chunk.tp.topic.encode(),
@@ -97,9 +97,21 @@ def decode(chunks: Iterable[Chunk], settings: DecodeSettings) -> Iterator[pa.Rec
         yield to_arrow(rows, columns)
 
 
+def _without(chunks: Iterable[Chunk], skipped: Collection[OffsetRange]) -> Iterator[Chunk]:
+    for chunk in chunks:
+        for span in skipped:
+            if span.tp == chunk.tp and (start := max(span.start, chunk.start)) < (end := min(span.end, chunk.end)):
+                log.warning("Skipping %s, as skipRecords says.", OffsetRange(span.tp, start, end))
+                yield from [chunk._replace(end=start)] if chunk.start < start else ()
+                chunk = chunk._replace(start=end)
+        if chunk.start < chunk.end:
+            yield chunk
+
+
 def _located(tp: TopicPartition, error: Undecodable) -> RecordError:
     offset, reason = error.args
-    return RecordError(f"Cannot read topic '{tp.topic}' partition {tp.partition} at offset {offset}: {reason}.")
+    place = Place(*tp, offset)
+    return RecordError(f"Cannot read {place}: {reason}.", place)
 
 
 @cache

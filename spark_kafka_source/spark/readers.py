@@ -22,6 +22,7 @@ from ..errors import OptionError
 from ..model import MAX_LONG, OffsetRange
 from ..options.connection import ConnectionSettings
 from ..options.source import SourceSettings, check_batch, check_stream
+from .plain_errors import plainly
 from .shipping import Shipped
 from .task import Task, read_task
 
@@ -37,6 +38,7 @@ class BatchReader(Shipped, DataSourceReader):
         check_batch(settings)
         self._settings = settings
 
+    @plainly()
     def partitions(self) -> Sequence[InputPartition]:
         from ..driver.batch import plan_batch
 
@@ -90,12 +92,14 @@ class StreamReader(Shipped, DataSourceStreamReader, SupportsTriggerAvailableNow)
     def prepareForTriggerAvailableNow(self) -> None:
         self._available_now = True
 
+    @plainly()
     def latestOffset(self, start: Json, limit: ReadLimit) -> Json:
         return self._planner.next_end(start, single_batch=isinstance(limit, ReadAllAvailable))
 
     def reportLatestOffset(self) -> Json:
         return self._planner.progress()
 
+    @plainly()
     def partitions(self, start: Json, end: Json) -> Sequence[InputPartition]:
         return _partitions(self._planner.tasks(start, end), self._settings.connection)
 

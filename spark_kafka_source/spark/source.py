@@ -16,6 +16,7 @@ from ..errors import OptionError, ZKafkaError
 from ..options import sink
 from ..options.sink import SinkSettings
 from ..options.source import SourceSettings
+from .plain_errors import plainly
 from .shipping import Shipped
 
 if TYPE_CHECKING:
@@ -46,11 +47,13 @@ class KafkaSource(Shipped, DataSource):
         require_recent_spark()
         return load(self.options)
 
+    @plainly()
     def schema(self) -> StructType | str:
         if request.REQUEST_OPTION in self.options:
             return request.serve(self.options)
         return self._settings.schema
 
+    @plainly()
     def reader(self, schema: StructType) -> DataSourceReader:
         from .readers import BatchReader
 
@@ -61,6 +64,7 @@ class KafkaSource(Shipped, DataSource):
 
         return StreamReader(self._settings, schema, self._load_id)
 
+    @plainly()
     def writer(self, schema: StructType, overwrite: bool) -> DataSourceWriter:
         from .writers import BatchWriter
 
@@ -70,6 +74,7 @@ class KafkaSource(Shipped, DataSource):
         writer.plan(schema)
         return writer
 
+    @plainly()
     def streamWriter(self, schema: StructType, overwrite: bool) -> DataSourceStreamWriter:
         """`overwrite` stands for complete mode, which appends each result as it does in the built-in connector."""
         from .writers import StreamWriter

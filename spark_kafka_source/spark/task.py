@@ -1,11 +1,11 @@
 """A read, as it runs in an executor's Python worker."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import closing
 from dataclasses import replace
 from datetime import tzinfo
 from functools import partial
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from .. import logger, times
 from ..errors import OptionError
@@ -14,6 +14,10 @@ from ..options.source import SourceSettings
 from ..security.settings import TlsSettings
 from . import worker
 from .pairing import check_source, spark_setting
+from .plain_errors import plainly, with_next_steps
+
+if TYPE_CHECKING:
+    from ..records.decoder import Chunk
 
 _ZONE = "spark.sql.session.timeZone"
 _DENYLIST = "spark.sql.kafka.disallowedOptions"
@@ -27,7 +31,6 @@ class Task(NamedTuple):
 def read_task(task: Task | None, settings: SourceSettings, *, moving: bool = False) -> Iterator[Any]:
     """Spark passes None for a batch without tasks. `moving` is for a batch read, whose bounds may move."""
     from ..fetch.prefetch import prefetch
-    from ..records.decoder import decode
 
     if task is None:
         return
@@ -35,19 +38,31 @@ def read_task(task: Task | None, settings: SourceSettings, *, moving: bool = Fal
     logger.configure(settings.log_level)
     obey_denylist(settings.given)
     zone = partial(_session_zone, settings)
-    with closing(prefetch(task.ranges, connection, reading, moving=moving, zone=zone)) as chunks:
-        batches = decode(chunks, reading.decode)
-        if settings.query:
-            from ..formats.rows import RowParser
-            from ..query.rows import run
-
-            formats = settings.formats
-            parser = RowParser(formats, spark_setting(_ZONE), reading.fetch.timeout) if formats else None
-            batches = run(settings.query, batches, parser, zone)
-        yield from batches
+    with (
+        plainly(),
+        with_next_steps(connection),
+        closing(prefetch(task.ranges, connection, reading, moving=moving, zone=zone)) as chunks,
+    ):
+        yield from rows_in(chunks, settings, spark_setting(_ZONE), zone)
     check_source(reading)
     if settings.tune_workers:
         worker.tune()
+
+
+def rows_in(
+    chunks: Iterable["Chunk"], settings: SourceSettings, session_zone: str | None, zone: Callable[[], tzinfo]
+) -> Iterator[Any]:
+    """As Arrow batches. `zone` is for the option `where`."""
+    from ..records.decoder import decode
+
+    batches = decode(chunks, settings.reading.decode)
+    if not settings.query:
+        return batches
+    from ..formats.rows import RowParser
+    from ..query.rows import run
+
+    parser = RowParser(settings.formats, session_zone, settings.reading.fetch.timeout) if settings.formats else None
+    return run(settings.query, batches, parser, zone)
 
 
 def _session_zone(settings: SourceSettings) -> tzinfo:

@@ -11,6 +11,7 @@ from pyspark.sql.datasource import DataSourceArrowWriter, DataSourceStreamArrowW
 from .. import logger
 from ..options.sink import SinkSettings
 from . import worker
+from .plain_errors import plainly
 from .shipping import Shipped
 from .task import obey_denylist
 
@@ -47,6 +48,7 @@ class _Writer(Shipped):
 
             self._planned = exactly_once.plan(settings)
 
+    @plainly()
     def write(self, iterator: Iterator[pa.RecordBatch]) -> WriterCommitMessage:
         from ..produce.producer import producing
 
@@ -66,6 +68,7 @@ class _Writer(Shipped):
             worker.tune()
         return message
 
+    @plainly()
     def commit(self, messages: list[WriterCommitMessage | None], batchId: int | None = None) -> None:
         if self._settings.producer.transactions:
             from . import exactly_once

@@ -10,12 +10,13 @@ import uuid
 from collections.abc import Callable, Iterable, Mapping
 from contextlib import ExitStack, closing
 from dataclasses import dataclass
+from datetime import datetime
 from functools import cached_property
 from pathlib import Path
 from typing import Any, Self, TypeVar
 
 import javaproperties
-from kafka import KafkaAdminClient, KafkaProducer
+from kafka import KafkaAdminClient
 
 from ..client.cluster import Cluster, partitions_of
 from ..client.offsets import list_offsets
@@ -25,7 +26,9 @@ from ..model import LATEST, Isolation, TopicPartition
 from ..options.connection import connection_settings
 from ..options.raw import RawOptions
 from ..retry import Deadline, Transient
-from . import jars
+from . import jars, records
+from .local_registry import LocalRegistry
+from .records import Data, Headers, Record
 
 T = TypeVar("T")
 
@@ -158,27 +161,37 @@ class LocalKafka:
     def produce(
         self,
         topic: str,
-        values: Iterable[bytes | str | None],
+        values: Iterable[Data],
         *,
-        key: bytes | str | None = None,
+        key: Data = None,
         partition: int | None = None,
         timestamp_ms: int | None = None,
+        keys: Iterable[Data] | None = None,
+        timestamps: Iterable[datetime | int] | None = None,
+        headers: Headers = (),
     ) -> None:
-        """Write values and wait for their acknowledgement. For more control, use a producer of your own."""
+        """Write values and wait for their acknowledgement. `keys` and `timestamps` have an entry for each value."""
+        if any(isinstance(each, str | bytes | Mapping) for each in (values, keys)):
+            raise TypeError("values and keys must be lists, not one value.")
+        if (key is not None and keys is not None) or (timestamp_ms is not None and timestamps is not None):
+            raise ValueError("Give either key or keys, and either timestamp_ms or timestamps.")
+        values = list(values)
+        own_keys = [key] * len(values) if keys is None else list(keys)
+        times: list[Any] = [timestamp_ms] * len(values) if timestamps is None else list(timestamps)
+        if not len(values) == len(own_keys) == len(times):
+            raise ValueError("keys and timestamps must have one entry for each value.")
+        records.produce(self.internal_servers, topic, zip(values, own_keys, times, strict=True), headers, partition)
 
-        def encoded(data: bytes | str | None) -> bytes | None:
-            return data.encode() if isinstance(data, str) else data
+    def consume(self, topic: str) -> list[Record]:
+        """All that a read_committed reader finds now, by partition and offset."""
+        return records.consume(self.internal_servers, topic)
 
-        if isinstance(values, str | bytes):
-            raise TypeError("values must be a list of values, not one value.")
-        with closing(KafkaProducer(bootstrap_servers=self.internal_servers, linger_ms=5)) as producer:
-            sent = [
-                producer.send(topic, encoded(value), encoded(key), partition=partition, timestamp_ms=timestamp_ms)
-                for value in values
-            ]
-            producer.flush(_TIMEOUT)
-            for future in sent:
-                future.get(_TIMEOUT)
+    @cached_property
+    def registry(self) -> LocalRegistry:
+        """It starts at its first use, and ends with the cluster."""
+        self._started()
+        self._cleanup.callback(vars(self).pop, "registry", None)
+        return self._cleanup.enter_context(LocalRegistry())
 
     def end_offsets(self, topic: str) -> dict[int, int]:
         def attempt(cluster: Cluster, deadline: Deadline) -> dict[int, int]:

@@ -6,26 +6,12 @@ import sys
 
 import pytest
 
-from spark_kafka_source.cli.main import main
 from spark_kafka_source.records import kernel
 
 from ..support.secured import PASSWORD, free_ports
 from ..support.topics import Topic
 
 IMPATIENT = ("-o", "kafka.default.api.timeout.ms=300")
-
-
-@pytest.fixture
-def zkafka(capsys, monkeypatch):
-    monkeypatch.setenv("PYSPARK_PYTHON", sys.executable)
-
-    def run(*arguments, code=0):
-        exit_code = main(list(map(str, arguments)))
-        output = capsys.readouterr()
-        assert exit_code == code, output
-        return json.loads(output.out) if "--json" in arguments and output.out else output.out + output.err
-
-    return run
 
 
 def test_topics(zkafka, kafka):

@@ -19,3 +19,13 @@ def test_rates_and_the_time_to_catch_up():
     third = follow(20, [400], [2000])
     assert (str(third)[-11:], third.changes) == ("not gaining", ("It owns t-0.",))
     assert tracker.follow(8, 30, 1, SourceProgress(None, {}, 0)) is None
+
+
+def test_offsets_that_gave_no_row_are_counted():
+    def follow(*notes):
+        end = {"t": {"0": 110, "1": 9}, "@from:t:1:9": {}}
+        progress = SourceProgress({"t": {"0": 110}} | {note: {} for note in notes}, end, 1, {"t": {"0": 10}})
+        return Tracker("q", 0).follow(1, 0, 1, progress)
+
+    assert (follow().without_rows, follow().warnings) == (99, ())
+    assert follow("@dropping").warnings[0].startswith("99 of the batch's 100 offsets gave no row")

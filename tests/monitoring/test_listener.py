@@ -36,3 +36,20 @@ def test_a_running_query_reports_to_a_callback_the_log_and_prometheus(spark, kaf
     assert scraped == [10, 0]
     assert [len(each.warnings) for each in reports] == [1, 0]
     assert "partition 0: offsets [0, 10) were removed" in caplog.text
+
+
+def test_dropped_records_reach_the_listener_and_the_metrics(spark, kafka, topic, stream):
+    kafka.produce(topic.name, [{"a": 1}, *["bad"] * 99])
+    registry, seen = CollectorRegistry(), []
+
+    def report(lag):
+        seen.append((lag, registry.get_sample_value("zkafka_without_rows", {"query": lag.query, "source": "0"})))
+
+    spark.streams.addListener(listener := LagListener(report, prometheus=registry))
+    try:
+        stream(topic, valueFormat="json", valueSchema="a INT", mode="DROPMALFORMED").run()
+        [(lag, gauge)] = wait_for(lambda: seen)
+    finally:
+        spark.streams.removeListener(listener)
+    assert (lag.without_rows, gauge) == (99, 99)
+    assert "mode=DROPMALFORMED" in lag.warnings[0]

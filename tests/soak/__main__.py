@@ -7,7 +7,7 @@ from spark_kafka_source.testing import LocalKafka
 from ..support.drivers import in_new_process
 from ..support.elections import QUICK_FAILOVER
 from ..support.spark import start_spark
-from . import exactly_once, failover, faults, kerberos, producer, rebalances
+from . import debezium, exactly_once, failover, faults, kerberos, producer, rebalances
 
 parser = argparse.ArgumentParser(prog="make soak")
 parser.add_argument("--seed", type=int, default=1)
@@ -17,6 +17,7 @@ parser.add_argument("--exactly-once-faults", type=int, default=300, help="0 skip
 parser.add_argument("--rebalances", type=int, default=50, help="for each kind of peer; 0 skips them")
 parser.add_argument("--peers", nargs="+", choices=rebalances.PEERS, default=list(rebalances.PEERS))
 parser.add_argument("--kerberos", action=argparse.BooleanOptionalAction, default=True)
+parser.add_argument("--debezium", action=argparse.BooleanOptionalAction, default=True)
 parser.add_argument("--failover", action=argparse.BooleanOptionalAction, default=True)
 arguments = parser.parse_args()
 
@@ -31,6 +32,8 @@ with tempfile.TemporaryDirectory(prefix="zkafka-soak-") as directory:
             exactly_once.soak(kafka, fresh(), seed=arguments.seed, count=arguments.exactly_once_faults)
     if arguments.kerberos:
         in_new_process(kerberos.soak, fresh())
+    if arguments.debezium:
+        in_new_process(debezium.soak, fresh(), arguments.seed)
     if arguments.failover:
         with LocalKafka() as kafka:
             failover.drained(kafka, fresh(), backlog=400_000)

@@ -7,6 +7,7 @@ from spark_kafka_source.checkpoint.offsets import initial_json
 from spark_kafka_source.driver.loading import load
 from spark_kafka_source.spark.planner import stream_planner
 
+from .streams import is_news
 from .topics import read_ranges
 
 
@@ -42,4 +43,4 @@ class Engine:
         return self.finish(self.plan())
 
     def notes(self):
-        return [key for key in self.planner.progress() if key.startswith(("@loss", "@warning"))]
+        return list(filter(is_news, self.planner.progress()))

@@ -15,6 +15,11 @@ def offset_log(checkpoint):
     return log
 
 
+def is_news(note):
+    """Most tests give a starting option, and so hear of it at each restart."""
+    return note.startswith(("@loss", "@warning")) and "has no effect in this run" not in note
+
+
 class Stream:
     """Runs of one query over one checkpoint. `batches` maps each finished batch's id to its rows."""
 
@@ -68,4 +73,4 @@ class Stream:
     def notes(self):
         """The notes in the progress of the present or last run."""
         latest = (json.loads(progress.json)["sources"][0]["latestOffset"] for progress in self.query.recentProgress)
-        return {key for offsets in latest for key in offsets or () if key.startswith(("@loss", "@warning"))}
+        return {key for offsets in latest for key in offsets or () if is_news(key)}

@@ -1,0 +1,117 @@
+"""`zkafka checkpoint`: shows where a query stands, and moves a stopped one."""
+
+from argparse import Namespace
+from contextlib import closing
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+from ..checkpoint.offsets import Checkpoint, to_json
+from ..checkpoint.spark_log import in_log, with_source
+from ..client.cluster import Cluster
+from ..errors import CheckpointError, OptionError
+from . import moving
+from .checkpoint_files import CheckpointFiles
+from .lag import rows_of
+from .output import print_json, print_table
+from .session import FIRST_SECONDS, ask, logs_of, names_a_cluster, settings_from
+
+
+class Standing(NamedTuple):
+    batch: int  # The last that was planned.
+    finished: int | None
+    lines: list[str]  # Of that batch's file.
+    ends: list[Checkpoint]  # For each Kafka source.
+    done: list[Checkpoint]  # Where each stands after the last finished batch.
+
+
+def run(arguments: Namespace) -> bool:
+    files = CheckpointFiles(arguments.location)
+    standing = _standing(files)
+    if arguments.to_offset or arguments.to:
+        return _move(arguments, files, standing)
+    sources = [_shown(arguments, done, end) for done, end in zip(standing.done, standing.ends, strict=True)]
+    finished = standing.finished == standing.batch
+    if arguments.json:
+        print_json({"query": files.query_id(), "batch": standing.batch, "finished": finished, "sources": sources})
+        return True
+    state = "has finished" if finished else "has not finished. It is running, or a restart will run it again"
+    print(f"Query {files.query_id()}: batch {standing.batch} {state}.")
+    for number, source in enumerate(sources):
+        print(f"\nSource {number}")
+        if source["partitions"]:
+            print_table(source["partitions"])
+        print("".join(f"Note: {note[:200]}\n" for note in source["notes"]), end="")
+    return True
+
+
+def _standing(files: CheckpointFiles) -> Standing:
+    batch, finished = (max(files.batches(log), default=None) for log in ("offsets", "commits"))
+    if batch is None:
+        raise CheckpointError(
+            f"Found no batch in {files.location}. Name a query's checkpointLocation, which holds the folder offsets."
+        )
+    try:
+        ends = in_log(lines := files.offsets(batch))
+        done = (
+            [Checkpoint(end.origins, end.ids) for end in ends] if finished is None else in_log(files.offsets(finished))
+        )
+    except ValueError:
+        raise CheckpointError(f"The last files in {files.location}/offsets are damaged.") from None
+    if not ends or len(ends) != len(done):
+        raise CheckpointError(
+            f"The last batches in {files.location} do not hold the offsets of the same Kafka sources."
+        )
+    return Standing(
+        batch, finished, lines, ends, [end if end.moved else at for at, end in zip(done, ends, strict=True)]
+    )
+
+
+def _shown(arguments: Namespace, done: Checkpoint, end: Checkpoint) -> dict[str, Any]:
+    """The lag takes a cluster."""
+    positions = {**end.origins, **done.positions}
+    rows = [{"topic": tp.topic, "partition": tp.partition, "offset": at} for tp, at in sorted(positions.items())]
+    if names_a_cluster(arguments):
+        settings, topics = settings_from(arguments), {tp.topic for tp in positions}
+        with closing(Cluster(settings.connection)) as cluster:
+            logs = ask(cluster, FIRST_SECONDS, lambda at: logs_of(cluster, topics, settings.reading.isolation, at))
+        rows = rows_of(replace(done, positions=positions), logs)
+    if done is not end and done != end:
+        planned: dict[Any, int] = dict(end.positions)
+        rows = [row | {"unfinished until": planned.get((row["topic"], row["partition"]))} for row in rows]
+    return {"partitions": rows, "notes": [key for key in to_json(end) if key.startswith("@")]}
+
+
+def _move(arguments: Namespace, files: CheckpointFiles, standing: Standing) -> bool:
+    number = arguments.source or 0
+    if number >= len(standing.ends) or (arguments.source is None and len(standing.ends) > 1):
+        raise OptionError(f"Say which Kafka source to move, with --source and a number below {len(standing.ends)}.")
+    done, end = standing.done[number], standing.ends[number]
+    moving.refuse_unless_movable(
+        end, unfinished=standing.batch - (-1 if standing.finished is None else standing.finished)
+    )
+    if not arguments.stopped:
+        moving.refuse_if_running(files, standing.batch, [done, end])
+    before = replace(done, positions={**end.origins, **done.positions})
+    after = moving.target(arguments, before)
+    unfinished = None if standing.finished == standing.batch else standing.batch
+    moving.refuse_to_break_exactly_once(arguments, files.query_id(), before, after, unfinished)
+    changes = moving.changes(before, after)
+    if not arguments.json:
+        print_table(changes)
+        if unfinished is not None:
+            print(f"The unfinished batch {unfinished} will read nothing from this source. If your sink has written it")
+            print("already, the records of it that the query reads again will be doubled.")
+    backup = None
+    if arguments.yes:
+        if _standing(files) != standing:
+            raise CheckpointError("The checkpoint has just changed, so its query is running. Stop it first.")
+        backup = files.replace_offsets(standing.batch, with_source(standing.lines, number, after))
+    if arguments.json:
+        print_json({"changes": changes, "backup": backup})
+    else:
+        print(
+            f"Moved. The old offsets/{standing.batch} is kept as {backup}"
+            if backup
+            else "Nothing was changed. To move the query, add --yes."
+        )
+    return True

@@ -1,0 +1,123 @@
+"""A record as one line: for a terminal, or as JSON that loses nothing."""
+
+import base64
+import json
+import math
+from collections.abc import Mapping
+from datetime import UTC, datetime, timedelta
+from typing import Any, NamedTuple
+
+from ..model import COLUMNS
+
+_MEMBERS = {*COLUMNS, "parsed"}
+_LAST_MILLIS = 253_402_300_800_000  # The year 9999 ends there.
+
+
+class Record(NamedTuple):
+    """What a line says to write."""
+
+    value: bytes | None
+    key: bytes | None = None
+    headers: list[tuple[str, bytes | None]] | None = None
+    timestamp: int | None = None
+    partition: int | None = None
+
+
+def printable(text: str) -> str:
+    """Control characters, and those that turn or hide text, as escapes."""
+    return text if text.isprintable() else "".join(each if each.isprintable() else ascii(each)[1:-1] for each in text)
+
+
+def for_people(record: Mapping[str, Any], parsed: Mapping[str, Any]) -> str:
+    def shown(name: str) -> str:
+        own = parsed.get(name)
+        return _text(record[name]) if own is None else own if isinstance(own, str) else _json(own, ascii_only=False)
+
+    millis = record["timestamp"]
+    known = millis is not None and 0 <= millis < _LAST_MILLIS
+    moment = datetime.fromtimestamp(0, UTC) + timedelta(milliseconds=millis if known else 0)
+    time = moment.isoformat(timespec="milliseconds").replace("+00:00", "Z") if known else "no-time"
+    parts = ["{topic}:{partition}:{offset}".format_map(record), time, f"key={shown('key')}", f"value={shown('value')}"]
+    parts += [f"header[{each['key']}]={_text(each['value'])}" for each in record["headers"] or ()]
+    others = {name: own for name, own in parsed.items() if name not in COLUMNS and own is not None}
+    parts += [f"{name}={own if isinstance(own, str) else _json(own, ascii_only=False)}" for name, own in others.items()]
+    return printable("  ".join(parts))
+
+
+def as_json(record: Mapping[str, Any], parsed: Mapping[str, Any]) -> str:
+    members = {name: record[name] for name in ("topic", "partition", "offset", "timestamp", "timestampType")}
+    members |= {"key": record["key"], "value": record["value"], "headers": record["headers"] or []}
+    return _json(members | ({"parsed": parsed} if parsed else {}), ascii_only=True)
+
+
+def from_json(line: bytes) -> Record:
+    """Raises ValueError with a clause."""
+    try:
+        members = json.loads(line)
+    except (ValueError, RecursionError):
+        raise ValueError("it is not JSON") from None
+    if not isinstance(members, dict) or "value" not in members:
+        raise ValueError('it is not an object with a "value"')
+    if unknown := members.keys() - _MEMBERS:
+        raise ValueError(f"a record has no {json.dumps(min(unknown)[:100])}")
+    headers = members.get("headers") or []
+    valid = isinstance(headers, list) and all(isinstance(h, dict) and h.keys() == {"key", "value"} for h in headers)
+    if not valid or not all(
+        isinstance(each["key"], str) and _bytes(each["key"], "a header's key") is not None for each in headers
+    ):
+        raise ValueError('its headers are not a list of {"key": text, "value": ...}')
+    timestamp = _number(members, "timestamp", -1, 2**63 // 1000)
+    return Record(
+        _bytes(members["value"], "its value"),
+        _bytes(members.get("key"), "its key"),
+        [(each["key"], _bytes(each["value"], "a header's value")) for each in headers],
+        None if timestamp == -1 else timestamp,
+        _number(members, "partition", 0, 2**31),
+    )
+
+
+def _number(members: Mapping[str, Any], name: str, least: int, end: int) -> int | None:
+    number: int | None = members.get(name)
+    if number is not None and not (type(number) is int and least <= number < end):
+        raise ValueError(f"its {name} is not a whole number from {least} to {end - 1}")
+    return number
+
+
+def _bytes(member: object, subject: str) -> bytes | None:
+    try:
+        match member:
+            case None:
+                return None
+            case str():
+                return member.encode()
+            case {"base64": str(text), **rest} if not rest:
+                return base64.b64decode(text, validate=True)
+    except ValueError:
+        pass
+    raise ValueError(f'{subject} is not text, null or {{"base64": ...}}')
+
+
+def _text(data: bytes | None) -> str:
+    return "null" if data is None else data.decode(errors="backslashreplace")
+
+
+def _json(value: object, *, ascii_only: bool) -> str:
+    return json.dumps(_plain(value), ensure_ascii=ascii_only, separators=(",", ":"))
+
+
+def _plain(value: object) -> object:
+    match value:
+        case None | str() | int():
+            return value
+        case bytes():
+            try:
+                return value.decode()
+            except UnicodeDecodeError:
+                return {"base64": base64.b64encode(value).decode()}
+        case dict():
+            return {name: _plain(each) for name, each in value.items()}
+        case list() | tuple():
+            return list(map(_plain, value))
+        case float() if math.isfinite(value):
+            return value
+    return value.isoformat() if isinstance(value, datetime) else str(value)

@@ -1,0 +1,138 @@
+"""Where `zkafka checkpoint` moves a query to, and when it must not."""
+
+import time
+from argparse import Namespace
+from collections.abc import Sequence
+from contextlib import closing, suppress
+from functools import partial
+from typing import Any
+
+from ..checkpoint.offsets import Checkpoint
+from ..client.cluster import Cluster
+from ..driver.bounds import look_up
+from ..driver.load_lock import is_occupied
+from ..driver.lookup import OffsetLookup
+from ..errors import AccessError, CheckpointError, OptionError
+from ..model import TopicPartition, ids_differ, listing
+from ..options import positions
+from ..options.source import parse
+from ..retry import Deadline
+from ..transactions import store
+from ..transactions.names import Names
+from ..transactions.state import Decision
+from .checkpoint_files import CheckpointFiles
+from .session import FIRST_SECONDS, ask, options_from, settings_from
+
+_RECENT_SECONDS = 60  # A checkpoint that was written since then is watched,
+_WATCH_SECONDS = 3  # for this long.
+_STOP_IT = "Stop it first. If you are sure that it is stopped, add --stopped."
+
+
+def refuse_unless_movable(end: Checkpoint, unfinished: int) -> None:
+    if end.member or end.phase:
+        raise CheckpointError(
+            "This query takes its positions from its consumer group. Stop all members, and reset the group's offsets."
+        )
+    if unfinished > 1:
+        raise CheckpointError(
+            "Several batches are unfinished, as under asynchronous progress tracking. Let them finish."
+        )
+
+
+def refuse_if_running(files: CheckpointFiles, batch: int, places: Sequence[Checkpoint]) -> None:
+    """An idle query on another host cannot be told from a stopped one."""
+    if any(map(is_occupied, places)):
+        raise CheckpointError(f"A query on this host is running at this checkpoint's position. {_STOP_IT}")
+    before = files.batches("offsets"), files.batches("commits")
+    if time.time() - before[0][batch].timestamp() < _RECENT_SECONDS:
+        time.sleep(_WATCH_SECONDS)
+        if (files.batches("offsets"), files.batches("commits")) != before:
+            raise CheckpointError(f"The checkpoint is being written, so its query is running. {_STOP_IT}")
+
+
+def target(arguments: Namespace, before: Checkpoint) -> Checkpoint:
+    flags = {"subscribe": ",".join(sorted({tp.topic for tp in before.positions}))}
+    if arguments.to:
+        option = "startingOffsets" if arguments.to.strip().lower() in ("earliest", "latest") else "startingTimestamp"
+        flags |= {option: arguments.to, "startingOffsetsByTimestampStrategy": "latest"}
+    settings = parse(options_from(arguments, flags))
+    with closing(Cluster(settings.connection)) as cluster:
+        lookup = OffsetLookup(cluster, settings.reading)
+        logs = lookup.log_bounds()
+        if arguments.to and settings.reading.start:
+            found = logs.pinned(look_up(lookup, settings.reading.start, logs))
+            moved = {tp: at for tp, at in found.items() if tp in before.positions}
+        else:
+            moved = _offsets(arguments.to_offset)
+    for tp, at in moved.items():
+        if tp not in before.positions or tp not in logs.ends:
+            raise OptionError(f"The query does not read the partition {tp}, or it is gone.")
+        if not logs.firsts[tp] <= at <= logs.ends[tp]:
+            raise OptionError(
+                f"{tp} has the offsets from {logs.firsts[tp]} to its end at {logs.ends[tp]}, and not {at}."
+            )
+    topics = {tp.topic for tp in moved}
+    recreated = {topic for topic in topics if ids_differ(before.ids.get(topic), logs.ids.get(topic))}
+    if left := sorted(tp for tp in before.positions if tp.topic in recreated and tp not in moved and tp in logs.ends):
+        raise OptionError(f"The topic was re-created, so its other partitions must move too: {listing(left)}.")
+    ids = {**before.ids, **{topic: topic_id for topic, topic_id in logs.ids.items() if topic in topics}}
+    kept = {tp: at for tp, at in before.positions.items() if tp.topic not in recreated}
+    marks = {tp: mark for tp, mark in before.marks.items() if tp in kept and tp not in moved}
+    return Checkpoint(kept | moved, ids, marks=marks, moved=True)
+
+
+def _offsets(texts: Sequence[str]) -> dict[TopicPartition, int]:
+    with suppress(ValueError):
+        spans = positions.records(",".join(texts))
+        if spans and all(span.size == 1 for span in spans) and len({span.tp for span in spans}) == len(spans):
+            return {span.tp: span.start for span in spans}
+    raise OptionError("--to-offset takes a topic, a partition and an offset, as in orders:0:42, once for a partition.")
+
+
+def changes(before: Checkpoint, after: Checkpoint) -> list[dict[str, Any]]:
+    def row(tp: TopicPartition, at: int) -> dict[str, Any]:
+        step = at - before.positions[tp]
+        effect = f"skips {step:,}" if step > 0 else f"reads {-step:,} again" if step else "stays"
+        effect = "a new topic" if _is_new(tp, before, after) else effect
+        return {"topic": tp.topic, "partition": tp.partition, "from": before.positions[tp], "to": at, "effect": effect}
+
+    return [row(tp, at) for tp, at in sorted(after.positions.items())]
+
+
+def refuse_to_break_exactly_once(
+    arguments: Namespace, query: str, before: Checkpoint, after: Checkpoint, unfinished: int | None
+) -> None:
+    """A checkpoint does not name its sink, but an exactly-once sink's state names its query."""
+    back = any(at < before.positions[tp] and not _is_new(tp, before, after) for tp, at in after.positions.items())
+    if not back and unfinished is None:
+        return
+    suffix = Names("").topic
+    with closing(Cluster(settings_from(arguments).connection)) as cluster:
+        topics = ask(cluster, FIRST_SECONDS, lambda deadline: cluster.describe(None, deadline, lambda name: False))
+        states = [name for name in topics if name.endswith(suffix)]
+        decisions = {
+            name.removesuffix(suffix): ask(cluster, FIRST_SECONDS, partial(_decision, cluster, name)) for name in states
+        }
+    for sink, decision in decisions.items():
+        if decision is None or decision.origin.query != query:
+            continue
+        if unfinished is not None and (decision.origin.batch or 0) >= unfinished:
+            raise CheckpointError(
+                f"The exactly-once sink '{sink}' has already decided on the unfinished batch {unfinished}. Run the "
+                "query until that batch has finished, and then move it."
+            )
+        if back:
+            raise CheckpointError(
+                f"The query writes exactly once, as '{sink}', and going back would write rows a second time. To do "
+                "that on purpose, start a new query there, with another kafka.transactional.id."
+            )
+
+
+def _decision(cluster: Cluster, topic: str, deadline: Deadline) -> Decision | None:
+    with suppress(AccessError):  # It is some other team's sink.
+        return store.read(cluster, topic, deadline, create=False)[0]
+    return None
+
+
+def _is_new(tp: TopicPartition, before: Checkpoint, after: Checkpoint) -> bool:
+    return ids_differ(before.ids.get(tp.topic), after.ids.get(tp.topic))

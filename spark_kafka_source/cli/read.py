@@ -1,0 +1,136 @@
+"""`zkafka read`."""
+
+import sys
+import time
+from argparse import Namespace
+from collections.abc import Generator, Iterable, Iterator, Sequence
+from contextlib import closing
+from datetime import UTC, tzinfo
+from typing import Any
+
+import pyarrow as pa
+
+from .. import times
+from ..client.cluster import Cluster
+from ..driver.bounds import look_up
+from ..driver.loading import load
+from ..driver.lookup import OffsetLookup
+from ..errors import OptionError
+from ..fetch.prefetch import prefetch
+from ..model import COLUMNS, OffsetRange, TopicPartition, listing
+from ..options.bounds import AT_EARLIEST, AT_LATEST
+from ..options.source import SourceSettings, parse
+from ..records.decoder import Chunk
+from ..spark.task import rows_in
+from . import lines
+from .session import options_from
+
+_PRINTED_AT_ONCE = 2000
+_POLL_SECONDS = 0.25
+_PROGRESS_SECONDS = 2.0
+_FLAGS = {
+    "since": "startingTimestamp",
+    "until": "endingTimestamp",
+    "last": "lastRecords",
+    "where": "where",
+    "format": "valueFormat",
+    "schema": "valueSchema",
+    "key_format": "keyFormat",
+    "registry": "schemaRegistry.url",
+}
+
+
+def run(arguments: Namespace) -> bool:
+    settings = _settings(arguments)
+    line, left = lines.as_json if arguments.json else lines.for_people, arguments.count
+    with closing(_batches(arguments, settings)) as batches:
+        for batch in batches:
+            rows = batch[:left]
+            for start in range(0, len(rows), _PRINTED_AT_ONCE):
+                text = "".join(
+                    f"{line(*each)}\n" for each in _records(rows[start : start + _PRINTED_AT_ONCE], settings)
+                )
+                sys.stdout.write(text.encode(sys.stdout.encoding, "backslashreplace").decode(sys.stdout.encoding))
+            sys.stdout.flush()
+            if left is not None and not (left := left - len(rows)):
+                break
+    return True
+
+
+def _settings(arguments: Namespace) -> SourceSettings:
+    if arguments.follow and arguments.until:
+        raise OptionError("--follow has no end. Remove it, or --until.")
+    flags = {name: str(value) for flag, name in _FLAGS.items() if (value := getattr(arguments, flag)) is not None}
+    options = options_from(arguments, flags | {"subscribe": arguments.topic, "includeHeaders": "true"})
+    given = {name.strip().lower() for name in options}
+    if "columns" in given:
+        raise OptionError("zkafka read prints whole records. Remove the option columns.")
+    # Whatever is in the topic should be shown, and not stop the command.
+    lenient = {"failOnDataLoss": "false", "timestampOverflow": "null", "startingOffsetsByTimestampStrategy": "latest"}
+    if given & {"valueformat", "keyformat"} and parse(options).formats:
+        lenient |= {"mode": "PERMISSIVE", "includeRaw": "true"}
+    return load({name: value for name, value in lenient.items() if name.lower() not in given} | options)
+
+
+def _batches(arguments: Namespace, settings: SourceSettings) -> Generator[pa.RecordBatch, None, None]:
+    def zone() -> tzinfo:
+        return times.zone(settings.zones[0]) if settings.zones and settings.zones[0] else UTC
+
+    with closing(Cluster(settings.connection)) as cluster:
+        for ranges in _rounds(arguments, settings, OffsetLookup(cluster, settings.reading)):
+            with closing(prefetch(ranges, settings.connection, settings.reading, zone=zone)) as chunks:
+                yield from rows_in(_with_progress(chunks, ranges), settings, "UTC", zone)
+
+
+def _rounds(arguments: Namespace, settings: SourceSettings, lookup: OffsetLookup) -> Iterator[list[OffsetRange]]:
+    logs, reading = lookup.log_bounds(), settings.reading
+    if unknown := set(arguments.partition) - {tp.partition for tp in logs.ends}:
+        raise OptionError(f"The topic has no partition {listing(sorted(unknown))}, only 0 to {len(logs.ends) - 1}.")
+    starts = logs.pinned(look_up(lookup, reading.start or AT_EARLIEST, logs))
+    starts = starts if arguments.offset is None else dict.fromkeys(starts, arguments.offset)
+    ends = logs.pinned(look_up(lookup, reading.end or AT_LATEST, logs))
+    while True:
+        chosen = [tp for tp in sorted(ends) if tp.partition in arguments.partition or not arguments.partition]
+        spans = [OffsetRange(tp, starts.get(tp, 0), ends[tp], logs.ids.get(tp.topic)) for tp in chosen]
+        if waiting := [span for span in spans if span.size > 0]:
+            yield waiting
+        if not arguments.follow:
+            return
+        time.sleep(0 if waiting else _POLL_SECONDS)
+        earlier, logs = logs, lookup.log_bounds()
+        starts = {span.tp: max(span.start, span.end) for span in spans} if logs.ids == earlier.ids else {}
+        ends = dict(logs.ends)
+
+
+def _with_progress(chunks: Iterable[Chunk], ranges: Sequence[OffsetRange]) -> Iterator[Chunk]:
+    left: dict[TopicPartition, int] = {span.tp: span.size for span in ranges}
+    ends, total, shown_at = {span.tp: span.end for span in ranges}, sum(left.values()), time.monotonic()
+    for chunk in chunks:
+        yield chunk
+        left[chunk.tp] = ends[chunk.tp] - chunk.end
+        if time.monotonic() - shown_at >= _PROGRESS_SECONDS:
+            done, shown_at = total - sum(left.values()), time.monotonic()
+            print(f"zkafka: {done:,} of {total:,} offsets ({done / total:.0%})", file=sys.stderr, flush=True)
+
+
+def _records(rows: pa.RecordBatch, settings: SourceSettings) -> Iterator[tuple[dict[str, Any], dict[str, Any]]]:
+    """Each one as Kafka has it, and what parsing made of it."""
+    names = rows.schema.names
+    stored = {name: rows[raw if (raw := f"raw{name.title()}") in names else name] for name in COLUMNS}
+    if stored["value"].type != pa.binary() or stored["key"].type != pa.binary():
+        raise OptionError("zkafka read needs each record's bytes. Remove includeRaw=false.")
+    records = pa.record_batch(stored | {"timestamp": rows["timestamp"].cast(pa.int64())}).to_pylist()
+    typed = {column.name for column in settings.formats.columns} if settings.formats else set()
+    made = [name for name in names if name in typed or not (name in COLUMNS or name.startswith("raw"))]
+    for record, parsed in zip(records, _python(rows.select(made)) if made else [{}] * len(records), strict=True):
+        record["timestamp"] = record["timestamp"] and record["timestamp"] // 1000
+        yield record, parsed | ({"error": parsed["error"]["reason"]} if parsed.get("error") else {})
+
+
+def _python(rows: pa.RecordBatch) -> list[dict[str, Any]]:
+    try:
+        return list(rows.to_pylist())
+    except (OverflowError, ValueError):
+        if len(rows) == 1:
+            return [{"error": {"reason": "a time in it lies outside the years 1 to 9999"}}]
+        return _python(rows[: len(rows) // 2]) + _python(rows[len(rows) // 2 :])

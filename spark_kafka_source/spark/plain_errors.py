@@ -1,0 +1,37 @@
+"""Our errors as they leave a worker: the sentence, and no traceback above it."""
+
+import logging
+import os
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from ..errors import RecordError, ZKafkaError
+from ..logger import log
+from ..options.connection import ConnectionSettings
+
+
+@contextmanager
+def plainly() -> Iterator[None]:
+    """Spark ends a worker after any error, so the limit outlasts nobody else's. `logLevel=debug` keeps tracebacks."""
+    try:
+        yield
+    except ZKafkaError as error:
+        if os.environ.get("SPARK_PYTHON_RUNTIME") == "PYTHON_WORKER" and not log.isEnabledFor(logging.DEBUG):
+            sys.tracebacklimit = 0
+            error.__cause__ = None
+        raise
+
+
+@contextmanager
+def with_next_steps(connection: ConnectionSettings) -> Iterator[None]:
+    try:
+        yield
+    except RecordError as error:
+        if error.place is None:
+            raise
+        topic, partition, offset = error.place
+        login = " -c client.properties" if connection.tls or connection.sasl else ""
+        command = f"zkafka read {topic} -b {connection.bootstrap[0]}{login} -p {partition} --offset {offset} -n 1"
+        steps = f"To see the record: {command}\nTo pass it, add to the option skipRecords: {topic}:{partition}:{offset}"
+        raise RecordError(f"{error}\n{steps}", error.place) from None

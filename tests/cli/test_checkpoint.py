@@ -1,0 +1,111 @@
+"""An incident from start to end: a query stops at a record, and is taken past it or moved."""
+
+import re
+import shlex
+import shutil
+from unittest.mock import Mock
+
+import pytest
+from pyarrow import fs
+from pyspark.errors import StreamingQueryException
+
+from spark_kafka_source.checkpoint.spark_log import in_log
+from spark_kafka_source.cli import checkpoint_files, moving
+
+from ..support.sinks import sink_options
+from ..support.spark import ROOT
+from ..support.streams import offset_log
+from ..support.topics import Topic, unique
+from ..support.waiting import wait_for
+
+NEW_YEAR = 1_767_225_600_000
+
+
+@pytest.fixture(autouse=True)
+def short_watch(monkeypatch):
+    monkeypatch.setattr(moving, "_WATCH_SECONDS", 0.05)
+
+
+def test_a_stateful_query_is_taken_past_bad_records_and_moved(zkafka, spark, kafka, topic, tmp_path):
+    servers, totals = kafka.bootstrap_servers, []
+    values = [{"n": 1}, {"n": 2}, {"n": "four"}, {"n": 8}, "bad", {"n": 16}, {"n": 32}]
+    kafka.produce(topic.name, values, timestamps=range(NEW_YEAR, NEW_YEAR + 7))
+
+    def start(trigger=None, **more):
+        options = topic.options | {"startingOffsets": "earliest", "maxOffsetsPerTrigger": 2} | more
+        records = spark.readStream.format("zkafka").options(**options, valueFormat="json", valueSchema="n INT").load()
+        writer = records.selectExpr("sum(value.n)").writeStream.outputMode("complete")
+        writer = writer.foreachBatch(lambda frame, _: totals.append(frame.collect()[0][0]))
+        return writer.trigger(**trigger or {"availableNow": True}).start(checkpointLocation=str(tmp_path))
+
+    with pytest.raises(StreamingQueryException) as failure:
+        start().awaitTermination()
+    shown = str(failure.value).splitlines()
+    [sentence, *_] = [n for n, line in enumerate(shown) if "its field n does not fit int" in line]
+    assert sentence < 12, "\n".join(shown)
+    assert 'value={"n": "four"}' in zkafka(*shlex.split(shown[sentence + 1].partition(": zkafka ")[2]))
+    report = zkafka("checkpoint", tmp_path, "-b", servers)
+    assert "batch 1 has not finished" in report
+    assert re.search(rf"{topic.name} +0 +2 +7 +5 +4\n", report)
+
+    query = start(skipRecords=shown[sentence + 2].rpartition(" ")[2])
+    with pytest.raises(StreamingQueryException, match="at offset 4"):
+        query.awaitTermination()
+    assert totals == [3, 11]
+
+    move = "checkpoint", tmp_path, "-b", servers, "--to-offset", f"{topic.name}:0:5"
+    before = offset_log(tmp_path)
+    wait_for(lambda: not any(map(moving.is_occupied, in_log(before[-1]))))
+    assert re.search(r"4 +5 +skips 1\n(.*\n)*Nothing was changed", zkafka(*move))
+    assert offset_log(tmp_path) == before
+    backup = zkafka(*move, "--yes", "--json")["backup"]
+    assert (tmp_path / backup).read_text().splitlines() == before[-1]
+    query = start({"processingTime": "0 seconds"})
+    try:
+        query.processAllAvailable()
+        assert totals[2:] == [11, 59]
+        assert "startingOffsets has no effect in this run" in query.lastProgress.json
+        assert "is running" in zkafka(*move, "--yes", code=1)
+    finally:
+        query.stop()
+    assert "reads 1 again" in zkafka("checkpoint", tmp_path, "-b", servers, "--to", NEW_YEAR + 6, "--yes", "--stopped")
+    start().awaitTermination()
+    assert totals[-1] == 91
+
+
+def test_an_exactly_once_sink_keeps_its_promise(zkafka, spark, kafka, topic, tmp_path):
+    target = Topic(kafka)
+    records = spark.readStream.format("zkafka").options(**topic.write(3).options, startingOffsets="earliest").load()
+    writer = records.select("value").writeStream.format("zkafka").trigger(availableNow=True)
+    writer = writer.options(**sink_options(target), **{"kafka.transactional.id": unique("sink")})
+    writer.start(checkpointLocation=str(tmp_path)).awaitTermination()
+    move = "checkpoint", tmp_path, "-b", topic.write(2).kafka.bootstrap_servers, "--stopped", "--to"
+    assert "a second time" in zkafka(*move, "earliest", "--yes", code=1)
+    assert "skips 2" in zkafka(*move, "latest")
+    (tmp_path / "commits/0").unlink()
+    assert "already decided on the unfinished batch 0" in zkafka(*move, "latest", "--yes", code=1)
+
+
+def test_a_move_that_is_cut_short_leaves_the_checkpoint_as_it_was(tmp_path):
+    shutil.copytree(ROOT / "tests/released/1c1d60d/plain/checkpoint", tmp_path, dirs_exist_ok=True)
+    before = offset_log(tmp_path)
+
+    class Dying(fs.LocalFileSystem):
+        pass
+
+    for step in "create_dir", "copy_file", "open_output_stream", "delete_file", "move":
+        files = checkpoint_files.CheckpointFiles(tmp_path.as_uri())
+        files._system = Dying()
+        setattr(files._system, step, Mock(side_effect=KeyboardInterrupt))
+        with pytest.raises(KeyboardInterrupt):
+            files.replace_offsets(2, ["new"])
+        assert offset_log(tmp_path) == before
+
+
+def test_what_cannot_be_shown_or_moved(zkafka, tmp_path):
+    released = ROOT / "tests/released/1c1d60d"
+    shown = zkafka("checkpoint", released / "member/checkpoint", "--json")
+    assert (shown["batch"], shown["finished"], shown["sources"][0]["notes"][-1]) == (2, False, "@member")
+    assert "consumer group" in zkafka("checkpoint", released / "member/checkpoint", "--to", "latest", code=1)
+    assert "Found no batch" in zkafka("checkpoint", tmp_path, code=1)
+    assert "Cannot use the checkpoint" in zkafka("checkpoint", "nowhere://bucket/path", code=1)

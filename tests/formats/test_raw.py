@@ -1,0 +1,33 @@
+"""A bronze table: bytes beside typed columns, parsed again later."""
+
+import pytest
+
+from spark_kafka_source import OptionError, parse_raw
+
+from ..support.formats import avro_bytes, avro_record
+
+
+def test_stored_bytes_parse_later_as_the_source_would(spark, kafka, topic):
+    old, new = avro_record(id="long"), avro_record(id="long", note=("string", {"default": "none"}))
+    ids = [kafka.registry.register(f"{topic.name}-value", schema) for schema in (old, new)]
+    rows = zip(ids, (old, new), strict=True)
+    values = [b"\0" + n.to_bytes(4) + avro_bytes(schema, {"id": n, "note": "x"}) for n, schema in rows]
+    kafka.produce(topic.name, [*values, b"bad", None], key="k")
+    options = topic.options | {"valueFormat": "avro", "schemaRegistry.url": kafka.registry.url, "mode": "permissive"}
+    options |= {"includeRaw": "true", "keyFormat": "string"}
+    bronze = spark.read.format("zkafka").options(**options, valueSchemaVersion=1).load().localCheckpoint()
+    found = bronze.selectExpr("value.*", "rawKey", "rawValue", "keySchemaId", "valueSchemaId").collect()
+    assert found == [
+        (n, b"k", raw, None, n) for n, raw in zip([*ids, None, None], [*values, b"bad", None], strict=True)
+    ]
+
+    expected, parsed = spark.read.format("zkafka").options(**options).load(), parse_raw(bronze, **options)
+    assert (parsed.schema, parsed.collect()) == (expected.schema, expected.collect())
+    assert [row[0] for row in parsed.select("value.note").collect()] == ["none", "x", None, None]
+
+
+def test_plain_columns_with_an_inferred_schema(spark):
+    stored = spark.sql("""SELECT binary('{"a": 1}') AS value, 'mine' AS reason""")
+    assert parse_raw(stored, valueFormat="json").collect() == [((1,), "mine")]
+    with pytest.raises(OptionError, match="no binary column rawKey or key"):
+        parse_raw(stored, keyFormat="string")
