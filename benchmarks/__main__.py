@@ -9,11 +9,11 @@ from tests.support.drivers import in_new_process
 from tests.support.secured import free_ports, listeners
 from tests.support.spark import conf_file
 
-from . import chart, hand_over, memory, planning, speed, writing
+from . import chart, hand_over, memory, planning, search, speed, writing
 from .data import fill
 from .workloads import WORKLOADS
 
-PARTS = [*WORKLOADS, *writing.WRITINGS, "memory", "write-memory", "hand-over", "planning"]
+PARTS = [*WORKLOADS, *writing.WRITINGS, "memory", "write-memory", "hand-over", "search", "planning"]
 RESULTS = Path("build/speeds.json")  # The latest of each workload, so that a chart can span several runs.
 # Without the optimising compiler a broker encrypts so slowly that the TLS workload would measure it, not the readers.
 BROKER_JVM = "-XX:TieredStopAtLevel=4"
@@ -47,6 +47,7 @@ def main() -> None:
     names = [name for name in WORKLOADS if name in parts]
     data = [each for name in names for each in WORKLOADS[name].topics]
     data += [each for each, _ in memory.CASES.values() if "memory" in parts]
+    data += [search.DATA] if "search" in parts else []
     secured, tls = tls_listener()
     with LocalKafka(1, lambda broker: BROKER | secured(broker), java_options=BROKER_JVM) as kafka:
         print("Filling topics...", flush=True)
@@ -71,6 +72,8 @@ def main() -> None:
             in_new_process(memory.measure_writing, kafka.bootstrap_servers)
         if "hand-over" in parts:
             hand_over.measure(kafka)
+        if "search" in parts:  # It adds a record to a topic that the others have counted.
+            search.measure(kafka, arguments.rounds)
         if "planning" in parts:
             planning.measure(kafka)
 

@@ -1,5 +1,6 @@
 """Six-field records in each format, their schemas, and the built-in connector's way to parse them."""
 
+import base64
 import json
 import random
 
@@ -26,6 +27,27 @@ message Order {
 AVRO_ID, PROTO_ID = 1, 2
 WIDE_DDL = ", ".join(field.replace(" ", f"{n or ''} ", 1) for n in range(5) for field in DDL.split(", "))
 
+_SOURCE = "version connector name snapshot db sequence schema table txId lsn xmin".split()  # noqa: SIM905
+_ROW = {
+    "id": {"type": "int64"},
+    "customer": {"type": "string"},
+    "amount": {"type": "bytes", "name": "org.apache.kafka.connect.data.Decimal", "parameters": {"scale": "2"}},
+    "paid": {"type": "boolean"},
+    "note": {"type": "string"},
+    "at": {"type": "int64", "name": "io.debezium.time.MicroTimestamp"},
+}
+
+
+def _struct(fields):
+    return {"type": "struct", "fields": [kind | {"optional": True, "field": name} for name, kind in fields.items()]}
+
+
+_TEXT = {"type": "string"}
+_ENVELOPE = _struct(
+    dict.fromkeys(("before", "after"), _struct(_ROW))
+    | {"source": _struct(dict.fromkeys(_SOURCE, _TEXT)), "op": _TEXT, "ts_ms": {"type": "int64"}}
+)
+
 _SPARSE = {"valueFormat": "json", "valueSchema": f"ARRAY<STRUCT<{', '.join(f'f{n}: INT' for n in range(200))}>>"}
 _NULLS = {"type": "array", "items": "null"}
 # Small values that parse to large ones, with the options that read them.
@@ -45,6 +67,14 @@ def value(kind: str, rng: random.Random) -> bytes:
     if kind == "wide-json":
         orders = [json.loads(value("json", rng)) for _ in range(5)]
         return json.dumps({f"{k}{n or ''}": v for n, order in enumerate(orders) for k, v in order.items()}).encode()
+    if kind == "wrapped-json":
+        order = json.loads(value("json", rng))
+        row = order | {
+            "amount": base64.b64encode(int(order["amount"] * 100).to_bytes(3)).decode(),
+            "at": 1_767_225_600 * 10**6,
+        }
+        event = {"before": None, "after": row, "source": dict.fromkeys(_SOURCE, "shop"), "op": "c", "ts_ms": 1}
+        return json.dumps({"schema": _ENVELOPE, "payload": event}, separators=(",", ":")).encode()
     seconds = 1_767_225_600 + rng.randrange(86_400)
     order = {
         "id": rng.randrange(10**9),
@@ -70,6 +100,11 @@ def registry_answer(request):
 
 
 def parsed_by_spark(kind: str):
+    if kind == "wrapped-json":  # It leaves the decimal and the time as they were written.
+        row = "STRUCT<id: BIGINT, customer: STRING, amount: BINARY, paid: BOOLEAN, note: STRING, at: BIGINT>"
+        source = ", ".join(f"{name}: STRING" for name in _SOURCE)
+        ddl = f"payload STRUCT<before: {row}, after: {row}, source: STRUCT<{source}>, op: STRING>"
+        return f.from_json(f.col("value").cast("string"), ddl)["payload"]
     if kind == "avro":
         return from_avro(f.expr("substring(value, 6)"), json.dumps(AVRO))
     if kind == "protobuf":

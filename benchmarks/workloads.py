@@ -105,6 +105,25 @@ WORKLOADS = {
     "bad-json": _parsed("JSON with 1% bad records", "bad-json", valueSchema=values.DDL, mode="PERMISSIVE"),
     "avro": _parsed("Avro, six fields", "avro"),
     "protobuf": _parsed("Protobuf, six fields", "protobuf"),
+    "debezium": Workload(
+        "Debezium's wrapped JSON",
+        Data(400_000, 1700, format="wrapped-json"),
+        100_000,
+        {
+            OURS: Reader("zkafka", {"valueFormat": "json", "changeFeed": "debezium"}),
+            TUNED: Reader("kafka", TUNING, parse="wrapped-json"),
+        },
+    ),
+    "aligned": Workload(
+        "100 B records, aligned",
+        Data(8_000_000, hours=24),
+        2_000_000,
+        {
+            OURS: Reader("zkafka", {"alignByTimestamp": "true"}),
+            "unaligned": Reader("zkafka"),
+            TUNED: Reader("kafka", TUNING),
+        },
+    ),
     "by-key": _query("Keep 1% by key", SMALL, 2_000_000, "*", "key < X'028F'"),
     "by-field": _query("Keep 1% by a JSON field", JSON, 500_000, "*", "value.amount < 6"),
     "two-fields": _query("2 JSON fields of 30", Data(1_000_000, format="wide-json"), 250_000, "value.id,value.amount3"),

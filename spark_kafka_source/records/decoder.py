@@ -20,6 +20,8 @@ from .undecodable import Undecodable
 ARROW_BATCH_ROWS = 65_536
 ARROW_BATCH_BYTES = 4 << 20
 _HEADING = struct.Struct(">q35xqh4xi")
+_EXTENT = struct.Struct(">qI9xhi")  # Its first offset, its size after these two, its attributes, and its last delta.
+_CONTROL = 0x20  # It ends a transaction.
 
 
 class Chunk(NamedTuple):
@@ -102,10 +104,20 @@ def _without(chunks: Iterable[Chunk], skipped: Collection[OffsetRange]) -> Itera
         for span in skipped:
             if span.tp == chunk.tp and (start := max(span.start, chunk.start)) < (end := min(span.end, chunk.end)):
                 log.warning("Skipping %s, as skipRecords says.", OffsetRange(span.tp, start, end))
+                chunk = chunk._replace(data=memoryview(b"".join(_outside(chunk.data, span))))
                 yield from [chunk._replace(end=start)] if chunk.start < start else ()
                 chunk = chunk._replace(start=end)
         if chunk.start < chunk.end:
             yield chunk
+
+
+def _outside(data: memoryview, span: OffsetRange) -> Iterator[memoryview]:
+    """The record batches that do not lie wholly within it. One that does may be corrupt, and is not looked at."""
+    while len(data) >= _EXTENT.size:
+        first, size, attributes, last = _EXTENT.unpack_from(data)
+        if attributes & _CONTROL or not span.start <= first <= first + last < span.end:
+            yield data[: size + 12]
+        data = data[size + 12 :]
 
 
 def _located(tp: TopicPartition, error: Undecodable) -> RecordError:

@@ -42,7 +42,7 @@ def test_a_stateful_query_is_taken_past_bad_records_and_moved(zkafka, spark, kaf
         start().awaitTermination()
     shown = str(failure.value).splitlines()
     [sentence, *_] = [n for n, line in enumerate(shown) if "its field n does not fit int" in line]
-    assert sentence < 12, "\n".join(shown)
+    assert "Python worker" in shown[sentence - 1]  # No traceback of the worker's comes between.
     assert 'value={"n": "four"}' in zkafka(*shlex.split(shown[sentence + 1].partition(": zkafka ")[2]))
     report = zkafka("checkpoint", tmp_path, "-b", servers)
     assert "batch 1 has not finished" in report

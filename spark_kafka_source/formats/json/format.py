@@ -75,7 +75,7 @@ class _JsonDecoder(KernelDecoder):
             return None
         return (
             "no record of this task has any of its fields, so all of them are null. Names are case-sensitive. "
-            'Kafka Connect may wrap each record as {"schema": ..., "payload": ...}: then write payload STRUCT<...>'
+            'Kafka Connect may wrap each record as {"schema": ..., "payload": ...}: then set connectTypes=true'
         )
 
 
