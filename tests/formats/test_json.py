@@ -142,4 +142,4 @@ def test_records_that_share_no_field_with_the_schema_are_warned_of(warnings):
     assert parser_for("json", "payload STRUCT<id: INT>")([wrapped]) == [({"payload": {"id": 1}}, None)]
     assert warnings() == ""
     assert parser_for("json", "id INT")([wrapped]) == [({"id": None}, None)]
-    assert re.match("Check valueSchema: no record .* any of its fields.*payload STRUCT", warnings())
+    assert re.match("Check valueSchema: no record .* any of its fields.*connectTypes", warnings())

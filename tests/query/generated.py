@@ -121,6 +121,7 @@ def condition(rng, depth=2):
     simple = [
         *[lambda: f"{column} {operator} {other()}"] * 5,
         lambda: f"{constant()} {operator} {column}",
+        lambda: f"{column} {pick('<=>')} {other()} {pick(['= value.b', 'IS NULL', 'IN (true)', '< true'])}",
         lambda: f"{column} {negated('IN')} ({listed()})",
         lambda: f"{column} {negated('BETWEEN')} {other()} AND {other()}",
         lambda: f"{pick([column, 'value', 'value.geo', 'headers', 'value.list'])} IS {negated('NULL')}",

@@ -28,7 +28,7 @@ TYPED = NOWHERE.options | {"valueFormat": "json", "valueSchema": generated.SCHEM
         ("key RLIKE 'a'", "at RLIKE"),
         ("offset > 1 AND length(key) = 1", r"at LENGTH\(key\)"),
         ("timestamp > current_timestamp()", r"at CURRENT_TIMESTAMP\(\)"),
-        ("value.b = value.i < 1", "put parentheses around"),
+        ("value.b = NOT value.b", "put parentheses around"),
         ("partition = '1'", "at partition = '1': it compares int with string"),
         ("value.i < 9223372036854775808", "even for a null"),
         ("value.f = value.i", "ANSI"),
