@@ -12,6 +12,7 @@ from ..errors import CheckpointError, OptionError
 from . import moving
 from .checkpoint_files import CheckpointFiles
 from .lag import rows_of
+from .lines import printable
 from .output import print_json, print_table
 from .session import FIRST_SECONDS, ask, logs_of, names_a_cluster, settings_from
 
@@ -35,12 +36,12 @@ def run(arguments: Namespace) -> bool:
         print_json({"query": files.query_id(), "batch": standing.batch, "finished": finished, "sources": sources})
         return True
     state = "has finished" if finished else "has not finished. It is running, or a restart will run it again"
-    print(f"Query {files.query_id()}: batch {standing.batch} {state}.")
+    print(f"Query {printable(files.query_id())}: batch {standing.batch} {state}.")
     for number, source in enumerate(sources):
         print(f"\nSource {number}")
         if source["partitions"]:
             print_table(source["partitions"])
-        print("".join(f"Note: {note[:200]}\n" for note in source["notes"]), end="")
+        print("".join(f"Note: {printable(note[:200])}\n" for note in source["notes"]), end="")
     return True
 
 
@@ -57,6 +58,8 @@ def _standing(files: CheckpointFiles) -> Standing:
         )
     except ValueError:
         raise CheckpointError(f"The last files in {files.location}/offsets are damaged.") from None
+    if len(lines) < 3:
+        raise CheckpointError(f"The file offsets/{batch} in {files.location} is damaged.")
     if not ends or len(ends) != len(done):
         raise CheckpointError(
             f"The last batches in {files.location} do not hold the offsets of the same Kafka sources."
@@ -90,7 +93,7 @@ def _move(arguments: Namespace, files: CheckpointFiles, standing: Standing) -> b
         end, unfinished=standing.batch - (-1 if standing.finished is None else standing.finished)
     )
     if not arguments.stopped:
-        moving.refuse_if_running(files, standing.batch, [done, end])
+        moving.refuse_if_running(files, [done, end])
     before = replace(done, positions={**end.origins, **done.positions})
     after = moving.target(arguments, before)
     unfinished = None if standing.finished == standing.batch else standing.batch

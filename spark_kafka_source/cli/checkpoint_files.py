@@ -2,6 +2,7 @@
 
 import json
 import re
+import shutil
 import uuid
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
@@ -43,6 +44,11 @@ class CheckpointFiles:
             self._system.copy_file(name, f"{self._root}/{folder}/{batch}")
             with self._system.open_output_stream(new := f"{self._root}/{folder}/new") as file:
                 file.write("\n".join(lines).encode())
+            if self._system.type_name == "local":  # Spark may run as another user than this command.
+                old = Path(name).stat()
+                Path(new).chmod(old.st_mode)
+                with suppress(PermissionError):
+                    shutil.chown(new, old.st_uid, old.st_gid)
             with suppress(FileNotFoundError):  # Hadoop's checksum of the old file. It reads a file without one too.
                 self._system.delete_file(f"{self._root}/offsets/.{batch}.crc")
             self._system.move(new, name)
@@ -56,5 +62,5 @@ class CheckpointFiles:
     def _explained(self) -> Iterator[None]:
         try:
             yield
-        except (OSError, ValueError, KeyError, NotImplementedError) as error:
+        except (OSError, ValueError, KeyError, TypeError, NotImplementedError) as error:
             raise CheckpointError(f"Cannot use the checkpoint at {self.location}: {error}") from None

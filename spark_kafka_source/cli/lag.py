@@ -4,6 +4,7 @@ import time
 from argparse import Namespace
 from contextlib import closing
 from functools import partial
+from itertools import zip_longest
 from pathlib import Path
 from typing import Any
 
@@ -85,6 +86,9 @@ def _finished(checkpoint: Path) -> list[Checkpoint]:
     try:
         batch = max(int(file.name) for file in (checkpoint / "commits").iterdir() if file.name.isdecimal())
         logged = in_log((checkpoint / "offsets" / str(batch)).read_text(encoding="utf-8").splitlines())
+        if (following := checkpoint / "offsets" / str(batch + 1)).exists():
+            planned = in_log(following.read_text(encoding="utf-8").splitlines())
+            logged = [end if end and end.moved else at for at, end in zip_longest(logged, planned[: len(logged)])]
     except (OSError, ValueError):
         raise CheckpointError(
             f"Found no finished batch in {checkpoint.absolute()}. Name a query's checkpointLocation, which holds "

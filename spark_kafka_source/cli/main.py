@@ -2,6 +2,7 @@
 
 import argparse
 import os
+import re
 import sys
 from collections.abc import Callable, Sequence
 from importlib import import_module
@@ -16,7 +17,11 @@ _EXIT_CODES = "exit codes: 0 success, 1 a failed request or check, 2 a wrong arg
 
 
 def main(argv: Sequence[str] | None = None) -> int:
-    arguments = _parser().parse_args(argv)
+    # argparse would take a time such as -15m for a flag.
+    given = "\0".join(sys.argv[1:] if argv is None else argv)
+    arguments = _parser().parse_args(
+        re.sub("(--since|--until|--to)\0(?=-[0-9])", r"\1=", given).split("\0") if given else []
+    )
     try:
         succeeded = import_module(f".{arguments.command}", __package__).run(arguments)
         sys.stdout.flush()
@@ -87,6 +92,7 @@ def _add_reading(read: argparse.ArgumentParser) -> None:
     read.add_argument("--until", metavar="TIME", help="end before this time")
     read.add_argument("-n", "--count", type=_whole(1), metavar="N", help="end after N records")
     read.add_argument("-f", "--follow", action="store_true", help="go on with new records, until interrupted")
+    read.add_argument("--uncommitted", action="store_true", help="also the records of open and aborted transactions")
     read.add_argument("--where", metavar="CONDITION", help="only records that meet this SQL condition")
     read.add_argument("--format", help="parse values as string, json, avro or protobuf")
     read.add_argument("--key-format", metavar="FORMAT", help="the same for keys")

@@ -5,6 +5,7 @@ from argparse import Namespace
 from collections.abc import Sequence
 from contextlib import closing, suppress
 from functools import partial
+from itertools import pairwise
 from typing import Any
 
 from ..checkpoint.offsets import Checkpoint
@@ -15,6 +16,7 @@ from ..driver.lookup import OffsetLookup
 from ..errors import AccessError, CheckpointError, OptionError
 from ..model import TopicPartition, ids_differ, listing
 from ..options import positions
+from ..options.bounds import Timestamps
 from ..options.source import parse
 from ..retry import Deadline
 from ..transactions import store
@@ -23,8 +25,9 @@ from ..transactions.state import Decision
 from .checkpoint_files import CheckpointFiles
 from .session import FIRST_SECONDS, ask, options_from, settings_from
 
-_RECENT_SECONDS = 60  # A checkpoint that was written since then is watched,
-_WATCH_SECONDS = 3  # for this long.
+_RECENT_SECONDS = 60, 3600  # Within these bounds, a batch is recent for twice the usual time between two.
+_BATCHES_LOOKED_AT = 6
+_EARLIEST_TIME = 10**12  # In 2001. A smaller number is more likely an offset.
 _STOP_IT = "Stop it first. If you are sure that it is stopped, add --stopped."
 
 
@@ -33,27 +36,33 @@ def refuse_unless_movable(end: Checkpoint, unfinished: int) -> None:
         raise CheckpointError(
             "This query takes its positions from its consumer group. Stop all members, and reset the group's offsets."
         )
+    if unfinished and not (end.ids or end.marks or end.origins or end.moved):
+        raise CheckpointError(
+            'The unfinished batch was planned by format("kafka"), which would run it whatever this command does. '
+            'Switch the query to format("zkafka"), and use skipRecords.'
+        )
     if unfinished > 1:
         raise CheckpointError(
             "Several batches are unfinished, as under asynchronous progress tracking. Let them finish."
         )
 
 
-def refuse_if_running(files: CheckpointFiles, batch: int, places: Sequence[Checkpoint]) -> None:
+def refuse_if_running(files: CheckpointFiles, places: Sequence[Checkpoint]) -> None:
     """An idle query on another host cannot be told from a stopped one."""
     if any(map(is_occupied, places)):
         raise CheckpointError(f"A query on this host is running at this checkpoint's position. {_STOP_IT}")
-    before = files.batches("offsets"), files.batches("commits")
-    if time.time() - before[0][batch].timestamp() < _RECENT_SECONDS:
-        time.sleep(_WATCH_SECONDS)
-        if (files.batches("offsets"), files.batches("commits")) != before:
-            raise CheckpointError(f"The checkpoint is being written, so its query is running. {_STOP_IT}")
+    began = [each.timestamp() for _, each in sorted(files.batches("offsets").items())[-_BATCHES_LOOKED_AT:]]
+    pace = max((later - earlier for earlier, later in pairwise(began)), default=0)
+    if (age := time.time() - began[-1]) < min(max(2 * pace, _RECENT_SECONDS[0]), _RECENT_SECONDS[1]):
+        raise CheckpointError(f"A batch began {age:.0f} s ago, so the query may be running. {_STOP_IT}")
 
 
 def target(arguments: Namespace, before: Checkpoint) -> Checkpoint:
     flags = {"subscribe": ",".join(sorted({tp.topic for tp in before.positions}))}
     if arguments.to:
         option = "startingOffsets" if arguments.to.strip().lower() in ("earliest", "latest") else "startingTimestamp"
+        if option == "startingTimestamp":
+            _check_time(arguments.to.strip())
         flags |= {option: arguments.to, "startingOffsetsByTimestampStrategy": "latest"}
     settings = parse(options_from(arguments, flags))
     with closing(Cluster(settings.connection)) as cluster:
@@ -79,6 +88,20 @@ def target(arguments: Namespace, before: Checkpoint) -> Checkpoint:
     kept = {tp: at for tp, at in before.positions.items() if tp.topic not in recreated}
     marks = {tp: mark for tp, mark in before.marks.items() if tp in kept and tp not in moved}
     return Checkpoint(kept | moved, ids, marks=marks, moved=True)
+
+
+def _check_time(text: str) -> None:
+    try:
+        bound = positions.timestamp(text)
+    except ValueError as expected:
+        raise OptionError(f"--to takes earliest, latest, or {expected}.") from None
+    if isinstance(bound, Timestamps) and (millis := bound.everywhere) is not None:
+        if millis < _EARLIEST_TIME and not bound.as_date:
+            raise OptionError("--to takes a time. For an offset, use --to-offset TOPIC:PARTITION:OFFSET.")
+        if millis > time.time() * 1000:
+            raise OptionError(
+                "That time lies in the future. Without a zone it is in UTC. For the end, use --to latest."
+            )
 
 
 def _offsets(texts: Sequence[str]) -> dict[TopicPartition, int]:

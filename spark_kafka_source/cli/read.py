@@ -60,6 +60,8 @@ def run(arguments: Namespace) -> bool:
 def _settings(arguments: Namespace) -> SourceSettings:
     if arguments.follow and arguments.until:
         raise OptionError("--follow has no end. Remove it, or --until.")
+    if arguments.schema and not arguments.format:
+        raise OptionError("--schema needs --format.")
     flags = {name: str(value) for flag, name in _FLAGS.items() if (value := getattr(arguments, flag)) is not None}
     options = options_from(arguments, flags | {"subscribe": arguments.topic, "includeHeaders": "true"})
     given = {name.strip().lower() for name in options}
@@ -67,6 +69,8 @@ def _settings(arguments: Namespace) -> SourceSettings:
         raise OptionError("zkafka read prints whole records. Remove the option columns.")
     # Whatever is in the topic should be shown, and not stop the command.
     lenient = {"failOnDataLoss": "false", "timestampOverflow": "null", "startingOffsetsByTimestampStrategy": "latest"}
+    # Or a pipe would make committed records of aborted ones.
+    lenient |= {"kafka.isolation.level": "read_uncommitted" if arguments.uncommitted else "read_committed"}
     if given & {"valueformat", "keyformat"} and parse(options).formats:
         lenient |= {"mode": "PERMISSIVE", "includeRaw": "true"}
     return load({name: value for name, value in lenient.items() if name.lower() not in given} | options)
@@ -92,6 +96,8 @@ def _rounds(arguments: Namespace, settings: SourceSettings, lookup: OffsetLookup
     while True:
         chosen = [tp for tp in sorted(ends) if tp.partition in arguments.partition or not arguments.partition]
         spans = [OffsetRange(tp, starts.get(tp, 0), ends[tp], logs.ids.get(tp.topic)) for tp in chosen]
+        if arguments.offset is not None and not arguments.follow and all(span.size <= 0 for span in spans):
+            raise OptionError(f"There is no offset {arguments.offset}. The end is at {max(s.end for s in spans)}.")
         if waiting := [span for span in spans if span.size > 0]:
             yield waiting
         if not arguments.follow:

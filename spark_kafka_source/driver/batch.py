@@ -1,6 +1,7 @@
 """Plans a `spark.read`."""
 
 import os
+import time
 from contextlib import closing
 from functools import partial
 
@@ -10,8 +11,10 @@ from ..options.bounds import AT_EARLIEST, AT_LATEST
 from ..options.connection import ConnectionSettings
 from ..options.reading import ReadSettings
 from ..plan.batch_read import batch_tasks
+from ..plan.bounds import times_to_find
 from .bounds import look_up
 from .lookup import OffsetLookup, TopicsChanged
+from .markers import first_records
 
 
 def plan_batch(connection: ConnectionSettings, reading: ReadSettings) -> list[list[OffsetRange]]:
@@ -29,4 +32,7 @@ def _plan(lookup: OffsetLookup, reading: ReadSettings) -> list[list[OffsetRange]
         if not logs.has_same_partitions(earlier):
             raise TopicsChanged
     ends = look_up(lookup, reading.end or AT_LATEST, logs)
+    if (until := reading.limits.until) and logs.ends:
+        at = max(times_to_find(until, logs.ends, time.time()).values())
+        ends = {**logs.ends, **first_records(lookup.cluster.settings, reading, at, ends, logs.ends)}
     return batch_tasks(reading, logs, starts, ends, os.cpu_count() or 1)

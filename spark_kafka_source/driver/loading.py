@@ -49,7 +49,9 @@ def with_query(settings: SourceSettings) -> SourceSettings:
         ids = {
             origin: frozenset([(NO_FIELD,)]) for name, origin in formats.added.items() if name in used and "Id" in name
         }
-        formats = narrowed(formats, {**ids, **needed})
+        # `error` is about every typed column, also one that is not given to Spark.
+        whole = {each.name: each.needed for each in formats.columns if "error" in made}
+        formats = narrowed(formats, {**ids, **whole, **needed})
         used |= {*formats.record_columns, *formats.added.values()}
     drops = bool(formats and formats.mode is ParseMode.DROPMALFORMED)
     early = query.conditions.get(BEFORE_PARSING)

@@ -1,7 +1,7 @@
 """The planner's questions about record times: to align batches, to notice that they drift, and to end a stream."""
 
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
@@ -10,7 +10,7 @@ from ..checkpoint.offsets import Checkpoint
 from ..client.cluster import partitions_of
 from ..client.offsets import records_at
 from ..errors import ClusterError
-from ..model import Found, OffsetRange, TopicPartition, listing
+from ..model import MAX_LONG, Found, OffsetRange, TopicPartition, listing
 from ..options.bounds import Boundary
 from ..options.reading import ReadSettings
 from ..plan import bounds, limits
@@ -19,6 +19,7 @@ from ..plan.log_bounds import LogBounds, begins
 from ..retry import Deadline, Transient
 from .bounds import look_up
 from .lookup import OffsetLookup, TopicsChanged
+from .markers import first_records
 from .modes.base import Warn
 
 _FUTURE_SECONDS = 3600  # Clocks that are off by less hold a partition back only for that long.
@@ -33,6 +34,8 @@ class RecordTimes:
         self._isolation = reading.isolation
         self._until = reading.limits.until
         self._until_time: int | None = None
+        self._reading = reading
+        self._stops: dict[Hashable, int] = {}
         self._warn = warn
         self._pace = Pace()
         self._astray: set[TopicPartition] = set()
@@ -78,14 +81,21 @@ class RecordTimes:
                     "one, set alignByTimestamp=true."
                 )
 
-    def until_the_end(self, logs: LogBounds, position: Checkpoint) -> LogBounds:
+    def until_the_end(self, logs: LogBounds, position: Checkpoint, *, first_batch: bool) -> LogBounds:
         """Without the records from the first that reaches `readUntil`."""
         if self._until is None or not logs.ends:
             return logs
-        begun = begins(position, logs)
-        unread = [tp for tp, begin in begun.items() if begin < logs.ends[tp]]
-        found = self._ask(unread, self._end_time(self._until, logs))
-        ends = {tp: max(begun[tp], min(logs.ends[tp], offset)) for tp, (offset, _) in found.items() if offset >= 0}
+        begun, until = begins(position, logs), self._end_time(self._until, logs)
+        # What has been found holds for as long as the log's history does.
+        keys = {tp: (tp, logs.ids.get(tp.topic), logs.marks.get(tp)) for tp in begun if begun[tp] < logs.ends[tp]}
+        if asked := [tp for tp, key in keys.items() if key not in self._stops]:
+            # Beyond a marker, what has been read already need not be looked through again.
+            found = {tp: max(at, begun[tp]) for tp, (at, _) in self._ask(asked, until).items() if at >= 0}
+            stops = first_records(self._lookup.cluster.settings, self._reading, until, found, logs.ends)
+            self._stops |= {keys[tp]: offset for tp, offset in stops.items()}
+        ends = {tp: max(begun[tp], min(logs.ends[tp], self._stops.get(key, MAX_LONG))) for tp, key in keys.items()}
+        if first_batch and until < time.time() * 1000 and all(ends[tp] == begun[tp] for tp in ends):
+            self._warn("No record lies between this query's start and readUntil. A stream starts at latest by default.")
         return replace(logs, ends={**logs.ends, **ends})
 
     def _end_time(self, until: Boundary, logs: LogBounds) -> int:

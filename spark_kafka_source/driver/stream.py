@@ -195,7 +195,7 @@ class StreamPlanner:
         # Waiting before the look keeps its answer fresh, which processAllAvailable() relies on.
         time.sleep(max(0.0, self._next_look_at - time.monotonic()))
         position, rebalancing = self._mode.next_start(start)
-        logs = self._readable_logs(position)
+        logs = self._times.until_the_end(self._readable_logs(position), position, first_batch=start is None)
         begun = begins(position, logs)
         scope = self._mode.scope(begun, logs)
         backlogs = [OffsetRange(tp, begin, scope.ends[tp], logs.ids.get(tp.topic)) for tp, begin in begun.items()]
@@ -232,7 +232,7 @@ class StreamPlanner:
         if position.member:
             logs, readable = logs.only(position.positions), readable.only(position.positions)
         self._latest = Checkpoint(logs.ends)
-        return self._times.until_the_end(readable, position)
+        return readable
 
     def _report(self, found: list[Loss]) -> None:
         losses.report(found, fail=self._reading.fail_on_data_loss)

@@ -62,8 +62,8 @@ def parse(options: Mapping[str, str]) -> SourceSettings:
     raw, given = sort_names(options, SOURCE)
     columns, where = _columns(raw), _where(raw)
     named = [each.path[0] for each in columns] + [name.lower() for name in (where.columns if where else ())]
-    if raw["changeFeed"] or raw["includeRaw"]:
-        named += ["value", *(["key"] if raw["includeRaw"] else [])]
+    named += ["value"] if raw["changeFeed"] else []
+    named += ["key", "value"] if raw["includeRaw"] or "error" in named else []
     formats = format_settings(raw, named)
     decoded = tuple(name for name in dict.fromkeys(named) if name in COLUMNS)
     return SourceSettings(

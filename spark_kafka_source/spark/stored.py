@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from pyspark.sql import DataFrame
 
 _SAMPLE_ROWS = 2000
+_ERROR = "struct<reason:string,key:binary,value:binary>"
 _STORED = {"key": "rawKey", "value": "rawValue"}
 
 
@@ -51,8 +52,10 @@ def parse_raw(frame: DataFrame, **options: object) -> DataFrame:
     patience = raw["kafkaConsumer.pollTimeoutMs"]
     settings = resolve(settings, raw["subscribe"] or (), sample, patience)
     made = {name: StructField(name, from_arrow_type(kind, True)) for name, kind in made_by(settings)[0].items()}
-    schema = StructType(list(({field.name: field for field in frame.schema} | made).values()))
-    kept = [name for name in frame.columns if name not in made]
+    # What an earlier parse found wrong says nothing about this one.
+    stale = {"error"} - made.keys() if dict(frame.dtypes).get("error") == _ERROR else set()
+    schema = StructType(list(({each.name: each for each in frame.schema if each.name not in stale} | made).values()))
+    kept = [name for name in schema.names if name not in made]
 
     def inputs(batches: Iterator[Any]) -> Iterator[Any]:
         for batch in batches:

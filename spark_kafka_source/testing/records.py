@@ -1,10 +1,13 @@
 """Writing a test's records, and reading them back."""
 
+import base64
 import json
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import closing
-from datetime import datetime
+from datetime import date, datetime
+from decimal import Decimal
 from typing import Any, NamedTuple
+from uuid import UUID
 
 from kafka import KafkaProducer
 
@@ -37,7 +40,10 @@ def produce(
     partition: int | None,
 ) -> None:
     """Each record is a value, a key and a time."""
-    pairs = [(name, _encoded(data)) for name, data in (headers.items() if isinstance(headers, Mapping) else headers)]
+    given = list(headers.items() if isinstance(headers, Mapping) else headers)
+    if not all(isinstance(pair, tuple | list) and len(pair) == 2 and pair[1] is not None for pair in given):
+        raise TypeError("headers must be one dict or list of pairs, for all of the records, with no value of None.")
+    pairs = [(name, _encoded(data)) for name, data in given]
     encoded = [(_encoded(value), _encoded(key), pairs, partition, _millis(time)) for value, key, time in records]
     with closing(KafkaProducer(bootstrap_servers=servers, linger_ms=5)) as producer:
         sent = [producer.send(topic, *record) for record in encoded]
@@ -67,8 +73,15 @@ def consume(servers: str, topic: str) -> list[Record]:
 
 def _encoded(data: Data) -> bytes | None:
     if isinstance(data, Mapping | list):
-        data = json.dumps(data, default=str)  # Dates, times and decimals become the text that the source reads.
+        data = json.dumps(data, default=_as_text)
     return data.encode() if isinstance(data, str) else data
+
+
+def _as_text(value: object) -> str:
+    """As the source reads it."""
+    if not isinstance(value, bytes | date | Decimal | UUID):
+        raise TypeError(f"A {type(value).__name__} cannot be written as JSON.")
+    return base64.b64encode(value).decode() if isinstance(value, bytes) else str(value)
 
 
 def _millis(time: datetime | int | None) -> int | None:

@@ -1,5 +1,6 @@
 """An incident from start to end: a query stops at a record, and is taken past it or moved."""
 
+import os
 import re
 import shlex
 import shutil
@@ -21,9 +22,9 @@ from ..support.waiting import wait_for
 NEW_YEAR = 1_767_225_600_000
 
 
-@pytest.fixture(autouse=True)
-def short_watch(monkeypatch):
-    monkeypatch.setattr(moving, "_WATCH_SECONDS", 0.05)
+def age(checkpoint):
+    for file in checkpoint.glob("offsets/*"):
+        os.utime(file, (0, 0))
 
 
 def test_a_stateful_query_is_taken_past_bad_records_and_moved(zkafka, spark, kafka, topic, tmp_path):
@@ -56,15 +57,23 @@ def test_a_stateful_query_is_taken_past_bad_records_and_moved(zkafka, spark, kaf
     move = "checkpoint", tmp_path, "-b", servers, "--to-offset", f"{topic.name}:0:5"
     before = offset_log(tmp_path)
     wait_for(lambda: not any(map(moving.is_occupied, in_log(before[-1]))))
+    assert "may be running" in zkafka(*move, code=1)
+    age(tmp_path)
+    assert "use --to-offset" in zkafka(*move[:4], "--to", 5, code=2)
+    assert "in the future" in zkafka(*move[:4], "--to", "2999-01-01", code=2)
+    (tmp_path / "offsets/2").chmod(0o640)
     assert re.search(r"4 +5 +skips 1\n(.*\n)*Nothing was changed", zkafka(*move))
     assert offset_log(tmp_path) == before
     backup = zkafka(*move, "--yes", "--json")["backup"]
     assert (tmp_path / backup).read_text().splitlines() == before[-1]
+    assert (tmp_path / "offsets/2").stat().st_mode & 0o777 == 0o640
+    assert zkafka("lag", "-b", servers, "--checkpoint", tmp_path, "--json")["lag"] == 2
     query = start({"processingTime": "0 seconds"})
     try:
         query.processAllAvailable()
         assert totals[2:] == [11, 59]
         assert "startingOffsets has no effect in this run" in query.lastProgress.json
+        age(tmp_path)
         assert "is running" in zkafka(*move, "--yes", code=1)
     finally:
         query.stop()
@@ -107,5 +116,9 @@ def test_what_cannot_be_shown_or_moved(zkafka, tmp_path):
     shown = zkafka("checkpoint", released / "member/checkpoint", "--json")
     assert (shown["batch"], shown["finished"], shown["sources"][0]["notes"][-1]) == (2, False, "@member")
     assert "consumer group" in zkafka("checkpoint", released / "member/checkpoint", "--to", "latest", code=1)
+    theirs = tmp_path / "theirs/offsets/0"
+    theirs.parent.mkdir(parents=True)
+    theirs.write_text('v1\n{}\n{"t":{"0":4}}')
+    assert 'planned by format("kafka")' in zkafka("checkpoint", tmp_path / "theirs", "--to", "-15m", code=1)
     assert "Found no batch" in zkafka("checkpoint", tmp_path, code=1)
     assert "Cannot use the checkpoint" in zkafka("checkpoint", "nowhere://bucket/path", code=1)

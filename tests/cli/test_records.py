@@ -31,7 +31,8 @@ def test_where_to_start_and_end(zkafka, kafka, monkeypatch):
     assert places("--last", 1) == "0:4 1:4"
     assert places("-p", 1, "--offset", 2, "-n", 2) == "1:2 1:3"
     assert places("-p0", "--since", "2026-01-01 00:01", "--until", "2026-01-01 00:03") == "0:1 0:2"
-    assert places("--since", "2027-01-01") == places("--offset", 9) == ""
+    assert places("--since", "2027-01-01") == places("--since", "-15m") == ""
+    assert "The end is at 5" in zkafka("read", topic.name, "-b", kafka.bootstrap_servers, "--offset", 9, code=2)
     assert places("--format", "json", "--where", "value.n = 3 AND timestamp > '2026-01-01'") == "0:3 1:3"
     first = zkafka("read", topic.name, "-b", kafka.bootstrap_servers, "-p0", "-n1")
     assert first == f'{topic.name}:0:0  2026-01-01T00:00:00.000Z  key=k  value={{"n": 0}}\n'
@@ -69,6 +70,14 @@ def test_a_pipe_copies_records_whole_and_no_control_character_is_printed(zkafka,
     flags = "--json", "--keep-partitions"
     assert "wrote 25" in zkafka("write", target.name, "-b", kafka.bootstrap_servers, *flags, stdin=printed.encode())
     assert kafka.consume(target.name) == kafka.consume(source.name)
+
+
+def test_aborted_records_are_printed_only_on_request(zkafka, kafka, topic):
+    producer = topic.transactional_producer()
+    for outcome in "abort", "commit":
+        topic.transaction(producer, 1, outcome)
+    command = "read", topic.name, "-b", kafka.bootstrap_servers
+    assert (zkafka(*command).count("value="), zkafka(*command, "--uncommitted").count("value=")) == (1, 2)
 
 
 def test_lines_as_people_save_them(zkafka, kafka, topic):

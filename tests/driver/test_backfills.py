@@ -8,6 +8,8 @@ import pytest
 from pyspark.sql import functions as f
 
 from spark_kafka_source import OptionError
+from spark_kafka_source.driver import markers
+from spark_kafka_source.driver.batch import plan_batch
 
 from ..support.topics import Topic
 from ..support.waiting import wait_for
@@ -98,6 +100,23 @@ def test_a_stream_ends_at_a_time_also_after_a_restart(kafka, engine):
     assert drain(query.restart(readUntil="2026-01-01 00:10")) == []
     with pytest.raises(OptionError, match="Did you mean seconds"):
         engine(topic, readUntil=START // 1000).plan()
+
+
+def test_a_transactions_marker_does_not_end_a_read(kafka, engine, topic, monkeypatch):
+    producer = topic.transactional_producer()
+    for minute in 0, 1, 2, 90, 3:
+        topic.transaction(producer, 10, "commit", timestamp=START + minute * MINUTE)
+    query = engine(topic, readUntil="2026-01-01 01:00", maxOffsetsPerTrigger=8)
+    assert [n for batch in drain(query) for n in batch] == list(range(30))
+    assert [[span.end for span in task] for task in plan_batch(query.settings.connection, query.settings.reading)] == [
+        [33]
+    ]
+    query = engine(topic, readUntil="2026-01-01 01:00", startingOffsets=None)
+    assert query.batch() == []
+    assert "No record lies between" in query.notes()[0]
+    monkeypatch.setattr(markers, "_MOST_SCANNED", 15)
+    with pytest.raises(OptionError, match="cannot find the time of readUntil"):
+        engine(topic, readUntil="2026-01-01 01:00").plan()
 
 
 def test_a_replay_through_windows_and_a_join_gives_the_batch_answer(kafka, spark, tmp_path):

@@ -153,6 +153,20 @@ def test_a_decimal_without_a_schema_is_not_guessed():
     found = outcomes(values, schema="n DECIMAL(9,0)")
     assert all("decimal.handling.mode=string" in reason for reason in found[:3])
     assert found[3:] == [{"n": 12}] * 2
+    assert "decimal.handling.mode=string" in outcomes(values, schema="n DECIMAL(20,2)")[0]
+    assert "Check timestampUnit" in outcomes(values, schema="n INTERVAL DAY TO SECOND")[3]
+
+
+def test_a_changed_type_never_gives_the_stored_number(warnings):
+    text, number = event("c", {"x": "2026-01-01"}, x="string"), event("c", {"x": 5}, x="int64")
+    day, real = event("c", {"x": 20454}, x=timed("Date")), event("c", {"x": 0.5}, x="double")
+    for sample, later in (text, day), (number, day), (day, number):
+        assert "does not fit" in outcomes([later], sample=[sample])[0]
+    assert outcomes([number, real]) == [{"x": 5.0}, {"x": 0.5}]
+    assert outcomes([number, real], schema="x STRING") == [{"x": "5"}, {"x": "0.5"}]
+    assert warnings() == ""
+    assert outcomes([number], schema="X INT") == [{"X": None}]
+    assert "Names are case-sensitive" in warnings()
 
 
 def test_a_new_column_stops_the_query_unless_the_fields_were_chosen():
@@ -179,6 +193,8 @@ def test_placeholders_never_become_values():
     bad, *others = outcomes(values)
     assert "unchanged field text. Set REPLICA IDENTITY FULL" in bad
     assert others == [full, nulled]
+    hstore = json.dumps({PLACEHOLDER: PLACEHOLDER}, separators=(",", ":"))
+    assert "unchanged field text" in outcomes([event("u", full | {"text": hstore}, **columns)])[0]
     found = rows(values, unavailableValues="null", columns="value, before, unavailable")
     assert [(row["value"], row["unavailable"]) for row in found] == [
         (nulled, list(lacking)),

@@ -27,6 +27,9 @@ spark = SparkSession.builder.master("local[1]").config("spark.ui.enabled", "fals
 options = {"kafka.bootstrap.servers": sys.argv[1], "subscribe": sys.argv[2], "startingOffsets": "earliest"}
 writer = spark.readStream.format("zkafka").options(**options).load().writeStream.format("memory").queryName("t")
 writer.trigger(availableNow=True).start().awaitTermination()
+rows = spark.table("t").select("value")
+sink = {"kafka.bootstrap.servers": sys.argv[1], "topic": sys.argv[2]}
+rows.write.format("zkafka").options(**sink).mode("append").save()
 print(spark.table("t").count(), kernel.COMPILED, kernel.__file__.startswith(sys.prefix))
 """
 
@@ -84,6 +87,7 @@ def test_a_git_url_on_a_machine_without_a_compiler(source, topic, tmp_path):
     activated = install(f"git+{source.as_uri()}", tmp_path / "home", CC="/no/compiler")
     done = run("python", "-c", JOB, topic.write(3).kafka.bootstrap_servers, topic.name, cwd=tmp_path, env=activated)
     assert done.stdout.split() == ["3", "False", "True"]
+    assert topic.ends() == {0: 6}
     assert done.stderr.count("The record decoder is not compiled") == 1
     assert not list(source.rglob("*.so"))
     # The copy has no compiled kernel either.

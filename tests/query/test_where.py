@@ -107,6 +107,7 @@ def test_a_bad_value_is_null_to_the_condition(warnings):
         return [offset for batch in parse.batches(VALUES, KEYS) for offset in batch["offset"].to_pylist()]
 
     assert offsets("value.a > 1") == [2]
+    assert offsets("error IS NOT NULL") == [1, 3]
     assert offsets("value.a > 1 OR error IS NOT NULL") == [1, 2, 3]
     assert offsets("value IS NULL AND key = 'k'") == [3, 4]
     assert offsets("value IS NULL AND key = 'k'", "dropmalformed") == [4]

@@ -20,9 +20,9 @@ from decimal import Decimal
 def test_it(local_kafka, kafka_topic):
     times = [datetime(1970, 1, 1, 0, 0, 1, tzinfo=UTC), 5]
     more = {"keys": ["a", b"b"], "timestamps": times, "headers": {"h": "v"}}
-    local_kafka.produce(kafka_topic, [{"n": Decimal("1.5")}, None], **more)
+    local_kafka.produce(kafka_topic, [{"n": [Decimal("1.5"), b"hi"]}, None], **more)
     first, second = local_kafka.consume(kafka_topic)
-    assert (first.json(), first.timestamp_ms) == ({"n": "1.5"}, 1000)
+    assert (first.json(), first.timestamp_ms) == ({"n": ["1.5", "aGk="]}, 1000)
     assert second == (b"b", None, 0, 1, 5, [("h", b"v")])
     assert local_kafka.registry.register("s", {"type": "int"}) == 1
 """

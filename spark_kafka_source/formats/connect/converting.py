@@ -10,6 +10,7 @@ import pyarrow.compute as pc
 from .. import types
 from ..base import Context
 from ..json.scalars import FIRST_MICROS, LAST_MICROS
+from ..settings import TimeUnit
 from . import scalars
 from .shapes import ITEM, Meaning, Shape, parts_of
 
@@ -19,7 +20,9 @@ _INFINITIES = pa.array([9223372036825200000, -9223372036832400000])  # PostgreSQ
 class Conversion:
     """Of one piece of a column. A value that does not convert becomes null, and its row gets a problem."""
 
-    def __init__(self, context: Context) -> None:
+    def __init__(self, context: Context, *, pinned: bool) -> None:
+        """`pinned` says that the user chose the types."""
+        self._pinned = pinned
         self.problems: dict[int, str] = {}
         self._context = context
 
@@ -66,16 +69,22 @@ class Conversion:
 
     def _scalars(self, array: pa.Array, shape: Shape, wanted: pa.DataType) -> pa.Array:
         stored, plain = array.type, shape.meaning is Meaning.PLAIN
-        if stored == wanted:
+        # A time's stored form is given only to one who asks for that type.
+        as_stored = plain or (self._pinned and (stored == wanted or pa.types.is_integer(wanted)))
+        if stored == wanted and as_stored:
             return array
         if pa.types.is_integer(stored) and pa.types.is_temporal(wanted):
-            if plain or scalars.same_kind_of_time(shape, wanted):
-                return _times(array, self._context.time_unit.per_second if plain else shape.per_second, wanted)
-        elif pa.types.is_timestamp(stored) and pa.types.is_timestamp(wanted):
+            unit = self._context.time_unit
+            if plain and self._pinned and (wanted != types.DURATION or unit is not TimeUnit.SECONDS):
+                return _times(array, unit.per_second, wanted)
+            if scalars.same_kind_of_time(shape, wanted):
+                return _times(array, shape.per_second, wanted)
+            return pa.nulls(len(array), wanted)
+        if pa.types.is_timestamp(stored) and pa.types.is_timestamp(wanted):
             return array.cast(pa.int64()).cast(wanted)
-        elif plain or pa.types.is_integer(stored):
+        if as_stored:
             return _widened(array, wanted)
-        elif shape.meaning is Meaning.INSTANT and stored == pa.string() and wanted == types.TIMESTAMP:
+        if shape.meaning is Meaning.INSTANT and stored == pa.string() and wanted == types.TIMESTAMP:
             with suppress(pa.ArrowInvalid):
                 return _times(array.cast(wanted).cast(pa.int64()), 10**6, wanted)
         convert = scalars.converter(shape, wanted, self._context.zone, self._context.time_unit)
@@ -106,6 +115,10 @@ def _widened(array: pa.Array, wanted: pa.DataType) -> pa.Array:
     if pa.types.is_integer(stored) and pa.types.is_integer(wanted):
         most = 2 ** (wanted.bit_width - 1) - 1
         return _within(array.cast(pa.int64()), -most - 1, most).cast(wanted)
+    if pa.types.is_integer(stored) and wanted == pa.float64():
+        return _within(array.cast(pa.int64()), -(2**53), 2**53).cast(wanted)
+    if pa.types.is_floating(stored) and wanted == pa.string():
+        return array.cast(wanted)
     if exact and pa.types.is_decimal(wanted):
         return _one_by_one(array, lambda number: scalars.rescaled(wanted, number), wanted)
     return array.cast(wanted) if (stored, wanted) == (pa.float32(), pa.float64()) else pa.nulls(len(array), wanted)
@@ -128,6 +141,6 @@ def _advised(shape: Shape, wanted: pa.DataType) -> str:
     name = types.name_of(wanted)
     if shape.meaning is Meaning.DECLARED and pa.types.is_decimal(wanted):
         return f"{name} as Base64 or a number. Under decimal.handling.mode=string, declare it as STRING"
-    if shape.meaning in (Meaning.DECLARED, Meaning.PLAIN) and pa.types.is_timestamp(wanted):
+    if shape.meaning in (Meaning.DECLARED, Meaning.PLAIN) and pa.types.is_temporal(wanted):
         return f"{name}. Check timestampUnit"
-    return f"{name}. To read it as another type, give a schema in DDL"
+    return f"{name}. A schema in DDL can choose another type, such as STRING for a number"

@@ -26,6 +26,7 @@ _TEXTS = [
     _PLACEHOLDER.decode(),
     str(uuid.UUID(bytes=hashlib.md5(_PLACEHOLDER, usedforsecurity=False).digest(), version=3)),
 ]
+_HSTORE = b'{"%s":"%s"}' % (_PLACEHOLDER, _PLACEHOLDER)
 _NAMES = types.array_of(pa.string())
 
 
@@ -67,6 +68,9 @@ class ChangeDecoder(ConnectDecoder):
     def growing(self, shape: Shape) -> list[tuple[Shape, pa.DataType]]:
         whole_row = ("after",) in self._column.needed and "after" in shape.parts
         return [(shape.parts["after"], self._whole.field("after").type)] if whole_row else []
+
+    def rows_in(self, values: pa.Array) -> pa.Array | None:
+        return values.flatten()[0] if ("after",) in self._column.needed else None
 
     def finish(self, conversion: Conversion, stored: pa.Array, shape: Shape, rows: pa.Array) -> pa.Array:
         stored, lacking = _without_placeholders(stored)
@@ -124,7 +128,8 @@ def _without_placeholders(events: pa.Array) -> tuple[pa.Array, dict[tuple[str, s
 def _is_placeholder(field: pa.Array) -> pa.Array | None:
     kind = field.type
     if kind in (pa.string(), pa.binary()):
-        return pc.equal(field.cast(pa.binary()), _PLACEHOLDER)
+        stored = field.cast(pa.binary())
+        return pc.or_(pc.equal(stored, _PLACEHOLDER), pc.equal(stored, _HSTORE))
     if pa.types.is_struct(kind) and list(parts_of(kind)) == ["value"]:  # Protobuf's box for a nullable value.
         return _is_placeholder(field.flatten()[0])
     if pa.types.is_map(kind):

@@ -33,6 +33,7 @@ class ConnectDecoder(Decoder):
         self._context = context
         self._whole, self._wanted = whole, wanted
         self._writers = writers_of(column, context)
+        self._met_a_row = self._met_a_field = False
         self._prepared = lru_cache(maxsize=64)(self._prepare)
 
     def decode(self, records: pa.RecordBatch) -> Iterator[Decoded]:
@@ -59,6 +60,14 @@ class ConnectDecoder(Decoder):
         """From a piece as its writer stored it to the column's values."""
         return conversion.convert(stored, shape, self._wanted, "", rows)
 
+    def rows_in(self, values: pa.Array) -> pa.Array | None:
+        """The part that the user's schema describes, if all of it is read."""
+        return values if () in self._column.needed else None
+
+    def doubt(self) -> str | None:
+        empty = self._met_a_row and not self._met_a_field
+        return "all of its fields are null in every record of this task. Names are case-sensitive" if empty else None
+
     def growing(self, shape: Shape) -> list[tuple[Shape, pa.DataType]]:
         """The parts in which a new field would be missed, with their types."""
         return [(shape, self._whole)] if () in self._column.needed else []
@@ -73,11 +82,14 @@ class ConnectDecoder(Decoder):
             pieces = decoder.decode(pa.record_batch({self._column.name: pa.array(payloads, pa.binary())}))
         done = 0
         for stored, own in pieces:
-            count, conversion = len(stored), Conversion(self._context)
+            count, conversion = len(stored), Conversion(self._context, pinned=self._column.pinned)
             values = self.finish(conversion, stored, shape, pa.array(range(count)))
             earlier = {row - done: reason for row, reason in problems.items() if done <= row < done + count}
             if found := conversion.problems | own | earlier:
                 values = values.take(pa.array([None if row in found else row for row in range(count)], pa.int64()))
+            if not self._met_a_field and (rows := self.rows_in(values)) is not None and pa.types.is_struct(rows.type):
+                self._met_a_row |= rows.null_count < count
+                self._met_a_field = any(field.null_count < count for field in rows.flatten())
             yield Decoded(values, found)
             done += count
 

@@ -104,6 +104,8 @@ def _declared(wanted: pa.DataType, zone: tzinfo, unit: TimeUnit, token: bytes) -
     if pa.types.is_timestamp(wanted):
         return scalars.timestamp(zone if wanted.tz else UTC if token.endswith(b'Z"') else None, unit, token)
     if wanted == types.DURATION:
+        if not quoted and unit is TimeUnit.SECONDS:
+            raise ValueError  # That is only the default: no type of Connect's counts seconds.
         return _iso(Meaning.TIME, json.loads(token)) if quoted else scalars.timestamp(None, unit, token)
     if wanted == pa.date32():
         day = _iso(Meaning.DATE, json.loads(token)) if quoted else scalars.integer(token)
@@ -114,6 +116,6 @@ def _declared(wanted: pa.DataType, zone: tzinfo, unit: TimeUnit, token: bytes) -
         parts = json.loads(token)
         stored = base64.b64decode(str(parts.get("value")), validate=True)
         return _fitted(wanted, *_decimal(parts["scale"], stored))
-    if quoted and not wanted.scale and token[1:-1].isdigit():
+    if re.fullmatch(rb'"([0-9]+|Infinity)"', token):
         raise ValueError  # It is as good a number as it is Base64.
     return _fitted(wanted, *_decimal(wanted.scale, {"token": token}))

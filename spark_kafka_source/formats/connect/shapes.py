@@ -18,7 +18,7 @@ class Meaning(Enum):
     DATE = auto()
     INSTANT = auto()
     LOCAL = auto()  # A date and time without a zone.
-    TIME = auto()  # Since midnight.
+    TIME = auto()  # Since midnight, or any other duration.
     DECIMAL = auto()  # Bytes, or a struct that has the scale too.
     BOXED = auto()  # A struct around one value, which makes that one nullable.
     DECLARED = auto()  # JSON without a schema. Only the reader's type says what it means.
@@ -60,6 +60,7 @@ _NAMED = {
     _CONNECT + "Timestamp": (Meaning.INSTANT, 1000),
     "io.debezium.data.VariableScaleDecimal": (Meaning.DECIMAL, 0),
     _DEBEZIUM + "Date": (Meaning.DATE, 0),
+    _DEBEZIUM + "MicroDuration": (Meaning.TIME, 10**6),
     _DEBEZIUM + "IsoDate": (Meaning.DATE, 0),
     _DEBEZIUM + "ZonedTimestamp": (Meaning.INSTANT, 0),
     **{f"{_DEBEZIUM}{unit}Time": (Meaning.TIME, count) for unit, count in _UNITS.items()},
@@ -110,9 +111,12 @@ def widest(one: pa.DataType, other: pa.DataType, path: str = "") -> pa.DataType:
     for same_family in pa.types.is_integer, pa.types.is_floating:
         if same_family(one) and same_family(other):
             return max(one, other, key=lambda kind: kind.bit_width)
+    if all(pa.types.is_integer(each) or pa.types.is_floating(each) for each in (one, other)):
+        return pa.float64()
     if pa.types.is_decimal(one) and pa.types.is_decimal(other):
         scale = max(one.scale, other.scale)
         return pa.decimal128(min(38, scale + max(each.precision - each.scale for each in (one, other))), scale)
     raise BadSchema(
-        f"its field {path.strip('.')} is {types.name_of(one)} in some records, and {types.name_of(other)} in others"
+        f"its field {path.strip('.')} is {types.name_of(one)} in some records, and {types.name_of(other)} in others. "
+        "Give a schema in DDL, in which STRING takes numbers too"
     )
