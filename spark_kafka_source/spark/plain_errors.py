@@ -32,6 +32,7 @@ def with_next_steps(connection: ConnectionSettings) -> Iterator[None]:
             raise
         topic, partition, offset = error.place
         login = " -c client.properties" if connection.tls or connection.sasl else ""
-        command = f"zkafka read {topic} -b {connection.bootstrap[0]}{login} -p {partition} --offset {offset} -n 1 --uncommitted"
+        which = f"-p {partition} --offset {offset} -n 1 --uncommitted"
+        command = f"zkafka read {topic} -b {connection.bootstrap[0]}{login} {which}"
         steps = f"To see the record: {command}\nTo pass it, add to the option skipRecords: {topic}:{partition}:{offset}"
         raise RecordError(f"{error}\n{steps}", error.place) from None
