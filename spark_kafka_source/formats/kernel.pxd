@@ -1,4 +1,5 @@
-# The C types of kernel.py.
+# The C types of kernel.py. A hot method gives an int though it has no result, since that is the cheapest way to tell
+# of an exception.
 
 cimport cython
 from libc.stdint cimport int64_t, uint8_t
@@ -31,17 +32,17 @@ cdef class Column:
     cdef long long *numbers
 
     @cython.locals(child=Column)
-    cdef void add_null(self)
+    cdef int add_null(self) except -1
     cdef bint add_number(self, int64_t value) except -1
 
     @cython.locals(used=int64_t)
-    cdef void add_bytes(self, const uint8_t *source, int64_t start, int64_t size)
+    cdef int add_bytes(self, const uint8_t *source, int64_t start, int64_t size) except -1
 
     @cython.locals(child=Column)
     cdef bint add_object(self, value) except -1
 
     @cython.locals(child=Column)
-    cdef void close(self)
+    cdef int close(self) except -1
 
     @cython.locals(child=Column)
     cdef void truncate(self, int64_t count)
@@ -52,7 +53,7 @@ cdef class Column:
     @cython.locals(left=int64_t, right=int64_t, size=int64_t)
     cdef inline bint _same(self, int64_t one, int64_t other) noexcept
     cdef object _hashable(self, int64_t row)
-    cdef void _add(self, bint valid)
+    cdef inline int _add(self, bint valid) except -1
     cdef void _grow(self, int64_t capacity)
     cdef int64_t _used(self) noexcept
     cdef void _grow_data(self, int64_t capacity)
@@ -69,7 +70,7 @@ cdef class Reader:
     @cython.locals(row=Py_ssize_t)
     cpdef dict read(self, bytes text, list offsets, bytes present, list headers, Py_ssize_t first, Framing framing)
     cdef bint _by_prefix(self, int64_t end, Framing framing) except -1
-    cdef void value(self)
+    cdef int value(self) except -1
 
     @cython.final
     cdef int check_size(self) except -1
@@ -86,4 +87,4 @@ cdef class Reader:
     cdef int64_t integer(self, int64_t size, bint little_endian) except? -1
 
     @cython.locals(start=int64_t, index=int64_t, bits=uint8_t)
-    cdef void copy(self, Column column, int64_t size, bint is_text)
+    cdef int copy(self, Column column, int64_t size, bint is_text) except -1

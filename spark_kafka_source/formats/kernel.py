@@ -263,11 +263,10 @@ class Reader:
         """Add the payload in [at, end) to the root. `writer` is known if it was framed."""
         raise NotImplementedError
 
-    def check_size(self) -> int:
+    def check_size(self) -> None:
         """Called for each item of a list."""
         if self.meter.cells > self.most_cells:
             raise Malformed(f"it unfolds to more than {SPARE_CELLS:,} cells, counting each field of each array item")
-        return 0  # Compiled, a result is the cheapest way to tell of an exception.
 
     def switch_to(self, text: bytes) -> None:
         self.text = text
@@ -284,7 +283,10 @@ class Reader:
         """64 bits, as a signed number."""
         value = shift = 0
         while True:
-            byte = self.data[self.take(1)]
+            if self.at >= self.end:
+                self.take(1)
+            byte = self.data[self.at]
+            self.at += 1
             if shift == 63:
                 if byte > 1:
                     raise Malformed("a number in it is too long")

@@ -14,7 +14,7 @@ cdef class Step:
     cdef int kind
     cdef Column column
     cdef readonly list children
-    cdef int64_t size
+    cdef int64_t size, most
     cdef object problem, detail
 
 
@@ -24,15 +24,15 @@ cdef class AvroReader(Reader):
     cdef int64_t steps_left
 
     @cython.locals(index=int64_t)
-    cdef void value(self)
+    cdef int value(self) except -1
 
     @cython.locals(kind=int, column=Column, size=int64_t, child=Step, at=int64_t, end=int64_t)
     @cython.final
-    cdef void _run(self, Step step, int depth)
+    cdef int _run(self, Step step, int depth) except -1
 
     @cython.locals(value=int64_t)
     @cython.final
-    cdef inline void _number(self, Step step)
+    cdef inline int _number(self, Step step) except -1
 
     @cython.locals(start=int64_t, value=object)
     @cython.final
@@ -40,7 +40,7 @@ cdef class AvroReader(Reader):
 
     @cython.locals(item=Step, count=int64_t, _=int64_t)
     @cython.final
-    cdef void _array(self, Step step, int depth)
+    cdef int _array(self, Step step, int depth) except -1
 
     @cython.locals(index=int64_t)
     @cython.final

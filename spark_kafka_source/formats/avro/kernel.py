@@ -60,6 +60,7 @@ class Step:
         self.problem = problem
         self.children = list(children)
         self.size = size
+        self.most = MAX_INT64 // max(size, 1)  # Of a number that is to be multiplied by that.
         self.detail = detail
 
 
@@ -125,16 +126,15 @@ class AvroReader(Reader):
 
     def _number(self, step: Step) -> None:
         value = self.zigzag() if step.kind == VARINT else self.integer(step.size, True)
-        if step.column is None:
-            return
-        if step.detail is not None:
-            value = step.detail(value)
-        elif step.kind == VARINT and step.size > 1:
-            if value > MAX_INT64 // step.size or value < -(MAX_INT64 // step.size):
+        if step.column is not None:
+            if step.detail is not None:
+                value = step.detail(value)
+            elif step.kind == VARINT and step.size > 1:
+                if value > step.most or value < -step.most:
+                    raise Malformed(step.problem)
+                value *= step.size
+            if not step.column.add_number(value):
                 raise Malformed(step.problem)
-            value *= step.size
-        if not step.column.add_number(value):
-            raise Malformed(step.problem)
 
     def _decimal(self, column: Column, size: int, convert: Any) -> bool:
         if 0 <= size <= 8 and convert is None:

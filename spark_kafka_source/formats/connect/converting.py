@@ -9,6 +9,7 @@ import pyarrow.compute as pc
 
 from .. import types
 from ..base import Context
+from ..json.plan import TOKEN
 from ..json.scalars import FIRST_MICROS, LAST_MICROS
 from ..settings import TimeUnit
 from . import scalars
@@ -88,6 +89,7 @@ class Conversion:
             with suppress(pa.ArrowInvalid):
                 return _times(array.cast(wanted).cast(pa.int64()), 10**6, wanted)
         convert = scalars.converter(shape, wanted, self._context.zone, self._context.time_unit)
+        array = array.flatten()[0] if stored == TOKEN else array
         return _one_by_one(array, convert, wanted) if convert else pa.nulls(len(array), wanted)
 
 

@@ -1,10 +1,12 @@
 """Decodes a column of Connect's records, in runs that share a schema."""
 
 from collections.abc import Hashable, Iterator
+from contextlib import suppress
 from functools import lru_cache
 from importlib import import_module
 
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from ...errors import RecordError
 from .. import types
@@ -37,12 +39,15 @@ class ConnectDecoder(Decoder):
         self._prepared = lru_cache(maxsize=64)(self._prepare)
 
     def decode(self, records: pa.RecordBatch) -> Iterator[Decoded]:
-        values, name = records[self._column.name].to_pylist(), self._writers.header_name
+        values, name = records[self._column.name], self._writers.header_name
         headers = last_headers(records["headers"], name) if name and "headers" in records.schema.names else None
+        if headers is None and (whole := self._one_run(values)):
+            yield from self._run(*whole, {})
+            return
         run: list[bytes | None] = []
         problems: dict[int, str] = {}
         current: Hashable = _NO_WRITER
-        for row, value in enumerate(values):
+        for row, value in enumerate(values.to_pylist()):
             if value is not None:
                 try:
                     writer, value = self._writers.open(value, headers[row] if headers else None)
@@ -50,11 +55,11 @@ class ConnectDecoder(Decoder):
                     problems[len(run)], value = str(problem), None
                 else:
                     if writer is not current and writer != current and current is not _NO_WRITER:
-                        yield from self._run(current, run, problems)
+                        yield from self._run(current, pa.array(run, pa.binary()), problems)
                         run, problems = [], {}
                     current = writer
             run.append(value)
-        yield from self._run(current, run, problems)
+        yield from self._run(current, pa.array(run, pa.binary()), problems)
 
     def finish(self, conversion: Conversion, stored: pa.Array, shape: Shape, rows: pa.Array) -> pa.Array:
         """From a piece as its writer stored it to the column's values."""
@@ -72,14 +77,26 @@ class ConnectDecoder(Decoder):
         """The parts in which a new field would be missed, with their types."""
         return [(shape, self._whole)] if () in self._column.needed else []
 
-    def _run(self, writer: Hashable, payloads: list[bytes | None], problems: dict[int, str]) -> Iterator[Decoded]:
+    def _one_run(self, values: pa.Array) -> tuple[Hashable, pa.Array] | None:
+        """Nearly every batch has one schema, and then takes no step for each record."""
+        if len(values) and values[0].is_valid:
+            with suppress(Malformed):
+                self._writers.open(values[0].as_py(), None)
+        if (latest := self._writers.latest()) is None:
+            return None
+        writer, prefix, replacement = latest
+        if pc.equal(pc.binary_slice(values, 0, len(prefix)), prefix).false_count:
+            return None
+        return writer, pc.binary_replace_slice(values, 0, len(prefix), replacement)
+
+    def _run(self, writer: Hashable, payloads: pa.Array, problems: dict[int, str]) -> Iterator[Decoded]:
         prepared = "" if writer is _NO_WRITER else self._prepared(writer)
         if isinstance(prepared, str):
             shape, nulls = Shape(pa.null()), pa.nulls(len(payloads))
-            pieces = iter([Decoded(nulls, {row: prepared for row, each in enumerate(payloads) if each is not None})])
+            pieces = iter([Decoded(nulls, {row: prepared for row, each in enumerate(payloads) if each.is_valid})])
         else:
             shape, decoder = prepared
-            pieces = decoder.decode(pa.record_batch({self._column.name: pa.array(payloads, pa.binary())}))
+            pieces = decoder.decode(pa.record_batch({self._column.name: payloads}))
         done = 0
         for stored, own in pieces:
             count, conversion = len(stored), Conversion(self._context, pinned=self._column.pinned)

@@ -1,6 +1,7 @@
 """One Connect value to the reader's type. Each function raises ValueError for one that would become another."""
 
 import base64
+import binascii
 import json
 import re
 from collections.abc import Callable
@@ -13,6 +14,7 @@ import pyarrow as pa
 
 from .. import types
 from ..json import scalars
+from ..json.plan import TOKEN
 from ..settings import TimeUnit
 from .shapes import Meaning, Shape
 
@@ -27,11 +29,14 @@ Convert = Callable[[Any], int | str]
 def converter(shape: Shape, wanted: pa.DataType, zone: tzinfo, unit: TimeUnit) -> Convert | None:
     """To a decimal's unscaled number, to days or microseconds, or to text."""
     if shape.meaning is Meaning.DECLARED:
-        return lambda token: _declared(wanted, zone, unit, token["token"])
+        return partial(_declared, wanted, zone, unit)
     if shape.meaning is Meaning.DECIMAL:
         if not (pa.types.is_decimal(wanted) or wanted == pa.string()):
             return None
-        return lambda stored: _fitted(wanted, *_decimal(shape.scale or 0, stored))
+        if shape.stored == TOKEN and pa.types.is_decimal(wanted) and wanted.scale == shape.scale:
+            return partial(_at_its_scale, wanted, 10**wanted.precision)
+        read = _token if shape.stored == TOKEN else _decimal
+        return lambda stored: _fitted(wanted, *read(shape.scale or 0, stored))
     if not same_kind_of_time(shape, wanted):
         return None
     if shape.stored == pa.string():
@@ -48,11 +53,21 @@ def rescaled(wanted: pa.DataType, number: int | Decimal) -> int | str:
     return _fitted(wanted, *_number(str(number).encode()))
 
 
+def _at_its_scale(wanted: pa.DataType, limit: int, token: bytes) -> int | str:
+    """The usual case, in fewer steps."""
+    if 2 < len(token) < _MAX_DIGITS and token[0] == token[-1] == ord('"') and b"\\" not in token:
+        number = int.from_bytes(binascii.a2b_base64(token[1:-1], strict_mode=True), signed=True)
+        if -limit < number < limit:
+            return number
+    return _fitted(wanted, *_token(wanted.scale, token))
+
+
+def _token(scale: int, token: bytes) -> tuple[int, int]:
+    return _decimal(scale, scalars.binary(token)) if token.startswith(b'"') else _number(token)
+
+
 def _decimal(scale: int, stored: Any) -> tuple[int, int]:
     """Its unscaled number, and its scale."""
-    if isinstance(stored, dict) and "token" in stored:
-        token = stored["token"]
-        return _decimal(scale, scalars.binary(token)) if token.startswith(b'"') else _number(token)
     if isinstance(stored, dict):
         return _decimal(stored["scale"], stored["value"] or b"")
     if not isinstance(stored, bytes) or not isinstance(scale, int) or not 0 < len(stored) <= _MAX_DIGITS:
@@ -118,4 +133,4 @@ def _declared(wanted: pa.DataType, zone: tzinfo, unit: TimeUnit, token: bytes) -
         return _fitted(wanted, *_decimal(parts["scale"], stored))
     if re.fullmatch(rb'"([0-9]+|Infinity)"', token):
         raise ValueError  # It is as good a number as it is Base64.
-    return _fitted(wanted, *_decimal(wanted.scale, {"token": token}))
+    return _fitted(wanted, *_token(wanted.scale, token))

@@ -29,6 +29,10 @@ class Writers(ABC):
         """The value's writer, and what that one's decoder is to read. Raises Malformed."""
 
     @abstractmethod
+    def latest(self) -> tuple[Hashable, bytes, bytes] | None:
+        """A writer that `open` has just met, how its values start, and what `open` puts there instead."""
+
+    @abstractmethod
     def shape(self, writer: Hashable, wanted: pa.DataType | None) -> Shape:
         """Raises BadSchema. A record without a schema is taken to hold what is `wanted`."""
 
@@ -60,6 +64,9 @@ class RegisteredWriters(Writers):
             writer, size = self._prefixes.in_value(value[:MAX_PREFIX_BYTES])
             self._last = value[:size], writer
         return self._last[1], value[len(self._last[0]) :]
+
+    def latest(self) -> tuple[Hashable, bytes, bytes] | None:
+        return (self._last[1], self._last[0], b"") if self._last else None
 
     def shape(self, writer: Hashable, wanted: pa.DataType | None) -> Shape:
         return self._of(writer)[1]

@@ -53,6 +53,9 @@ class JsonWriters(Writers):
             self._known = ((value[: spans["payload"].start], schema), *self._known[:_MOST_REMEMBERED])
         return schema, _PAYLOAD + value[spans["payload"]] + b"}"
 
+    def latest(self) -> tuple[Hashable, bytes, bytes] | None:
+        return (self._known[0][1], self._known[0][0], _PAYLOAD) if self._known else None
+
     def shape(self, writer: Hashable, wanted: pa.DataType | None) -> Shape:
         if not isinstance(writer, str):
             if wanted is None:

@@ -8,12 +8,14 @@ from ..kernel cimport MAX_DEPTH, Column, Reader
 cdef int STRUCT, ARRAY, MAP, STRING, BOOLEAN, DECIMAL, INTEGER, FLOAT, DATE, TIMESTAMP, LOCAL, VARIANT, OTHER
 cdef int SKIPPED, END, MAX_DIGITS
 cdef int64_t FIRST_TIME, LAST_TIME
+cdef const uint8_t *ORDINARY
+cdef bytes _ORDINARY
 cdef int QUOTE, BACKSLASH, COMMA, COLON, MINUS, PLUS, POINT, ZERO, SPACE
 cdef int OPEN_OBJECT, CLOSE_OBJECT, OPEN_ARRAY, CLOSE_ARRAY, LOWER_E, LOWER_N, LOWER_U, UPPER_E, UPPER_T, UPPER_Z
 
 
 @cython.locals(bit=int64_t)
-cdef inline int64_t _mark(const uint8_t *data, int64_t start, int64_t size) noexcept
+cdef int64_t _mark(const uint8_t *data, int64_t start, int64_t size) noexcept
 
 
 @cython.final
@@ -25,7 +27,12 @@ cdef class Field:
     cdef bint met_own, met_other
     cdef list children, built
     cdef int64_t marks
-    cdef dict places
+    cdef dict named
+    cdef Field first
+    cdef public Field next
+    cdef bytes usual_name
+    cdef const uint8_t *usual_data
+    cdef int64_t usual_size
     cdef object misfit, convert, zone
 
 
@@ -33,22 +40,22 @@ cdef class JsonReader(Reader):
     cdef Field top
     cdef int64_t mantissa, digits, decimals
 
-    cdef void value(self)
+    cdef int value(self) except -1
 
     @cython.locals(field=Field)
     cpdef bint shares_no_field(self)
 
     @cython.locals(first=int, kind=int, column=Column, start=int64_t, entry=Field, key=Field, added=bint)
     @cython.final
-    cdef void _read(self, Field field)
+    cdef int _read(self, Field field) except -1
 
-    @cython.locals(start=int64_t, row=int64_t, place=int, likely=int, child=Field)
+    @cython.locals(start=int64_t, row=int64_t, filled=int64_t, likely=Field, child=Field, absent=Field)
     @cython.final
-    cdef void _struct(self, Field field)
+    cdef int _struct(self, Field field) except -1
 
-    @cython.locals(start=int64_t, size=int64_t, plain=bint, child=Field, name=bytes)
+    @cython.locals(start=int64_t, size=int64_t, plain=bint, name=bytes)
     @cython.final
-    cdef int _place(self, Field field, int likely) except -2
+    cdef Field _named(self, Field field)
 
     @cython.locals(kind=int, column=Column, start=int64_t, truth=bint, whole=bint, within=bint, _=int64_t)
     @cython.final
@@ -69,11 +76,11 @@ cdef class JsonReader(Reader):
     @cython.final
     cdef inline int64_t _digits(self, int64_t at, int64_t count) noexcept
 
-    @cython.locals(first=int, start=int64_t)
+    @cython.locals(first=int, start=int64_t, usual=bint)
     @cython.final
-    cdef void _skip(self, int depth)
+    cdef int _skip(self, int depth) except -1
 
-    @cython.locals(at=int64_t, size=int64_t, plain=bint, byte=uint8_t)
+    @cython.locals(at=int64_t, end=int64_t, data=cython.p_const_uchar, size=int64_t, plain=bint, byte=uint8_t)
     @cython.final
     cdef inline bint _string(self) except -1
 
@@ -85,7 +92,7 @@ cdef class JsonReader(Reader):
     @cython.final
     cdef inline bint _number(self) noexcept
 
-    @cython.locals(start=int64_t)
+    @cython.locals(at=int64_t, end=int64_t, data=cython.p_const_uchar, digits=int64_t, mantissa=int64_t, count=int64_t)
     @cython.final
     cdef inline int64_t _run(self) noexcept
 
@@ -101,12 +108,12 @@ cdef class JsonReader(Reader):
     @cython.final
     cdef inline bint _accept(self, int byte) noexcept
     @cython.final
-    cdef inline void _expect(self, int byte)
+    cdef inline int _expect(self, int byte) except -1
 
-    @cython.locals(size=int64_t, found=bint)
+    @cython.locals(found=bint)
     @cython.final
-    cdef inline bint _word(self, bytes word) except -1
+    cdef inline bint _word(self, const uint8_t *word, int64_t size) noexcept
 
-    @cython.locals(index=int64_t)
+    @cython.locals(index=int64_t, data=cython.p_const_uchar)
     @cython.final
     cdef inline bint _has(self, int64_t at, const uint8_t *word, int64_t size) noexcept

@@ -5,6 +5,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from enum import IntEnum, auto
+from itertools import pairwise
 from json import loads
 from typing import Any
 
@@ -48,6 +49,8 @@ END = -1
 QUOTE, BACKSLASH, COMMA, COLON, MINUS, PLUS, POINT, ZERO, SPACE = b'"\\,:-+.0 '
 OPEN_OBJECT, CLOSE_OBJECT, OPEN_ARRAY, CLOSE_ARRAY = b"{}[]"
 LOWER_E, LOWER_N, LOWER_U, UPPER_E, UPPER_T, UPPER_Z = b"enuETZ"
+_ORDINARY = bytes(SPACE <= byte < 128 and byte not in (QUOTE, BACKSLASH) for byte in range(256))
+ORDINARY = _ORDINARY  # Whether a byte means only itself in a string. Compiled, this is a pointer.
 MAX_DIGITS = 18  # These always fit 64 bits.
 FIRST_TIME, LAST_TIME = FIRST_MICROS, LAST_MICROS  # As C variables.
 
@@ -74,10 +77,19 @@ class Field:
         self.kind = int(kind)
         self.column = column
         self.name = name
+        # Its name as nearly every writer spells it, with the colon. Empty if it needs an escape.
+        self.usual_name = (
+            b'"%s":' % name if all(byte >= SPACE and byte not in (QUOTE, BACKSLASH) for byte in name) else b""
+        )
+        self.usual_data, self.usual_size = self.usual_name, len(self.usual_name)  # Compiled, the first is a pointer.
+        self.next: Field | None = None  # Its sibling, which most likely follows it in a document.
         self.misfit = misfit
         self.children = children
+        self.first = children[0] if children else None
+        for child, following in pairwise(children):
+            child.next = following
         self.built = [child for child in children if child.kind != SKIPPED]
-        self.places = {child.name: place for place, child in enumerate(children)}
+        self.named = {child.name: child for child in children}
         self.marks = 0  # A bit for each child's name, which rules out most other names at once.
         for child in children:
             self.marks |= _mark(child.name, 0, len(child.name))
@@ -132,7 +144,7 @@ class JsonReader(Reader):
                 self._read(field.children[0])
                 self.check_size()
             column.close()
-        elif first == LOWER_N and kind != VARIANT and self._word(b"null"):
+        elif first == LOWER_N and kind != VARIANT and self._word(b"null", 4):
             column.add_null()
         elif not self._usual(field, first):
             self.at = start
@@ -147,46 +159,47 @@ class JsonReader(Reader):
                 raise Malformed(field.misfit)
 
     def _struct(self, field: Field) -> None:
-        start, row, likely = self.at, field.column.count, 0
+        start, row, likely, filled = self.at, field.column.count, field.first, 0
         self.at += 1
         while self._goes_on(CLOSE_OBJECT, start):
-            place = self._place(field, likely)
-            self._expect(COLON)
-            if place < 0:
+            self._peek()
+            if likely is not None and likely.usual_size and self._word(likely.usual_data, likely.usual_size):
+                child: Field | None = likely
+            else:
+                child = self._named(field)
+                self._expect(COLON)
+            if child is None:
                 field.met_other = True
                 self._skip(0)
+                continue
+            field.met_own, likely = True, child.next
+            if child.kind == SKIPPED:
+                self._skip(0)
+                continue
+            if child.column.count > row:  # Of repeated names the last one counts.
+                child.column.truncate(row)
+                self.check_size()
             else:
-                field.met_own = True
-                child = field.children[place]
-                if child.kind == SKIPPED:
-                    self._skip(0)
-                else:
-                    if child.column.count > row:  # Of repeated names the last one counts.
-                        child.column.truncate(row)
-                        self.check_size()
-                    self._read(child)
-                likely = place + 1
-        for child in field.built:
-            if child.column.count == row:
-                child.column.add_null()
+                filled += 1
+            self._read(child)
+        if filled < len(field.built):
+            for absent in field.built:
+                if absent.column.count == row:
+                    absent.column.add_null()
         field.column.close()
 
-    def _place(self, field: Field, likely: int) -> int:
-        """Read a name, and return which child has it, or -1."""
+    def _named(self, field: Field) -> Field | None:
+        """Read a name, and return the child that has it."""
         self._expect(QUOTE)
         start = self.at
         plain = self._string()
         size = self.at - 1 - start
-        if plain and likely < len(field.children):
-            child = field.children[likely]
-            if len(child.name) == size and self._has(start, child.name, size):
-                return likely
         if plain and not field.marks & _mark(self.data, start, size):
-            return -1
+            return None
         name = self.text[start : start + size]
-        if BACKSLASH in name:
+        if not plain and BACKSLASH in name:
             name = loads(b'"' + name.decode(errors="replace").encode() + b'"').encode(errors="replace")
-        return field.places.get(name, -1)
+        return field.named.get(name)
 
     def _usual(self, field: Field, first: int) -> bool:
         """Add the value if it has the form that nearly all have."""
@@ -200,8 +213,8 @@ class JsonReader(Reader):
                 return True
             return kind in (DATE, TIMESTAMP, LOCAL) and self._time(field, start + 1, self.at - 1)
         if kind == BOOLEAN:
-            truth = self._word(b"true")
-            return (truth or self._word(b"false")) and column.add_number(truth)
+            truth = self._word(b"true", 4)
+            return (truth or self._word(b"false", 5)) and column.add_number(truth)
         if kind not in (INTEGER, DECIMAL, FLOAT, STRING, TIMESTAMP, LOCAL) or not self._number():
             return False
         if kind == STRING:
@@ -297,18 +310,19 @@ class JsonReader(Reader):
                 self._skip(depth + 1)
         elif not self._number():
             self.at = start
-            if self._word(b"true") or self._word(b"false") or self._word(b"null"):
-                return
+            usual = self._word(b"true", 4) or self._word(b"false", 5) or self._word(b"null", 4)
             # These are not JSON, but Python writes them and Spark reads them.
-            if not (self._word(b"NaN") or self._word(b"Infinity") or self._word(b"-Infinity")):
+            if not (usual or self._word(b"NaN", 3) or self._word(b"Infinity", 8) or self._word(b"-Infinity", 9)):
                 raise self._broken("a value is expected")
 
     def _string(self) -> bool:
         """Go from its opening quote to after its closing one. Returns whether it is ASCII without escapes."""
-        at, plain = self.at, True
-        while at < self.end:
-            byte = self.data[at]
+        at, end, data, plain = self.at, self.end, self.data, True
+        while at < end:
+            byte = data[at]
             at += 1
+            if ORDINARY[byte]:
+                continue
             if byte == QUOTE:
                 self.at = at
                 return plain
@@ -355,13 +369,15 @@ class JsonReader(Reader):
         return True
 
     def _run(self) -> int:
-        start = self.at
-        while self.at < self.end and ZERO <= self.data[self.at] <= ZERO + 9:
-            self.digits += 1
-            if self.digits <= MAX_DIGITS:
-                self.mantissa = self.mantissa * 10 + self.data[self.at] - ZERO
-            self.at += 1
-        return self.at - start
+        at, end, data, digits, mantissa = self.at, self.end, self.data, self.digits, self.mantissa
+        while at < end and ZERO <= data[at] <= ZERO + 9:
+            digits += 1
+            if digits <= MAX_DIGITS:
+                mantissa = mantissa * 10 + data[at] - ZERO
+            at += 1
+        count = at - self.at
+        self.at, self.digits, self.mantissa = at, digits, mantissa
+        return count
 
     def _goes_on(self, closer: int, start: int) -> bool:
         """Whether the object or array that opened at `start` has another member."""
@@ -392,15 +408,14 @@ class JsonReader(Reader):
             raise self._broken(f"'{chr(byte)}' is expected")
         self.at += 1
 
-    def _word(self, word: bytes) -> bool:
-        size = len(word)
+    def _word(self, word: bytes, size: int) -> bool:
         found = size <= self.end - self.at and self._has(self.at, word, size)
         self.at += size if found else 0
         return found
 
     def _has(self, at: int, word: bytes, size: int) -> bool:
-        index = 0
-        while index < size and self.data[at + index] == word[index]:
+        index, data = 0, self.data
+        while index < size and data[at + index] == word[index]:
             index += 1
         return index == size
 

@@ -26,19 +26,19 @@ cdef class ProtobufReader(Reader):
     cdef object plan_for, planned_for
     cdef Field plan
 
-    cdef void value(self)
+    cdef int value(self) except -1
 
     @cython.locals(row=int64_t, tag=int64_t, wire=int, field=Field, outer=int64_t)
     @cython.final
-    cdef void _fields(self, Field message)
+    cdef int _fields(self, Field message) except -1
 
     @cython.locals(rival=Field)
     @cython.final
-    cdef inline void _oust_rivals(self, Field field, int64_t row)
+    cdef inline int _oust_rivals(self, Field field, int64_t row) except -1
 
     @cython.locals(kind=int, outer=int64_t)
     @cython.final
-    cdef void _one(self, Field field, int64_t tag)
+    cdef int _one(self, Field field, int64_t tag) except -1
 
     @cython.locals(value=int64_t, big=object)
     @cython.final
@@ -50,7 +50,7 @@ cdef class ProtobufReader(Reader):
 
     @cython.locals(row=int64_t, field=Field)
     @cython.final
-    cdef void _close(self, Field message)
+    cdef int _close(self, Field message) except -1
 
     @cython.locals(field=Field)
     @cython.final
@@ -66,7 +66,7 @@ cdef class ProtobufReader(Reader):
 
     @cython.locals(wire=int)
     @cython.final
-    cdef void _skip(self, int64_t tag, int depth)
+    cdef int _skip(self, int64_t tag, int depth) except -1
 
     @cython.locals(end=int64_t, tag=int64_t)
     @cython.final
