@@ -1,5 +1,7 @@
 import argparse
+import shutil
 import tempfile
+from contextlib import contextmanager
 from pathlib import Path
 
 from spark_kafka_source.testing import LocalKafka
@@ -21,7 +23,16 @@ parser.add_argument("--debezium", action=argparse.BooleanOptionalAction, default
 parser.add_argument("--failover", action=argparse.BooleanOptionalAction, default=True)
 arguments = parser.parse_args()
 
-with tempfile.TemporaryDirectory(prefix="zkafka-soak-") as directory:
+
+@contextmanager
+def kept_on_failure():
+    directory = tempfile.mkdtemp(prefix="zkafka-soak-")
+    print(f"Checkpoints, output and logs are in {directory}, which stays if the soak fails.", flush=True)
+    yield directory
+    shutil.rmtree(directory)
+
+
+with kept_on_failure() as directory:
 
     def fresh():
         """No part may come upon another's checkpoint."""

@@ -18,6 +18,7 @@ from ..support.elections import FragileTopic, elect_uncleanly
 from ..support.load import Load
 from ..support.proxy import Proxy
 from ..support.quotas import quota
+from ..support.sinks import consumed
 from ..support.topics import Topic
 from ..support.waiting import wait_for
 
@@ -237,12 +238,18 @@ def soak(kafka, directory, *, seed, count, outage_seconds):
         wait_for(lambda: all(each.committed(topic.name) == each.ends() for each in (topic, fragile)), PATIENCE)
         rows, reported = job.output().to_pylist(), job.reported()
         assert len(job.failures()) <= faults.expected_failures, job.failures()[-1]
-    seen = Counter(row["number"] for row in rows if row["topic"] == topic.name)
-    lost = sorted(load.acknowledged - seen.keys())
-    doubled = sorted(number for number, times in seen.items() if times > 1)
-    print(f"{dict(Counter(kinds))}: {len(load.acknowledged)} acknowledged, {len(lost)} lost, {len(doubled)} doubled")
-    assert load.acknowledged
-    assert (lost[:20], doubled[:20], {name for name, _ in reported} - {fragile.name}) == ([], [], set())
+    # The load's own retries may store a number twice, so the sink is held against the log as librdkafka reads it.
+    seen = Counter((row["partition"], row["offset"], row["number"]) for row in rows if row["topic"] == topic.name)
+    stored = Counter((message.partition(), message.offset(), int(message.value())) for message in consumed(topic))
+    numbers = {number for *_, number in stored}
+    lost, doubled = sorted(stored - seen), sorted(seen - stored)
+    print(
+        f"{dict(Counter(kinds))}: {len(load.acknowledged)} acknowledged, {len(lost)} lost, {len(doubled)} doubled; "
+        f"Kafka itself holds {len(stored) - len(numbers)} twice"
+    )
+    assert numbers >= load.acknowledged != set()
+    found = lost[:20], doubled[:20], {name for name, _ in reported} - {fragile.name}
+    assert found == ([], [], set()), found
     check_fragile(
         fragile, Counter((row["offset"], row["number"]) for row in rows if row["topic"] == fragile.name), reported
     )

@@ -22,7 +22,7 @@ options = {
 }
 while True:
     records = spark.readStream.format("zkafka").options(**options).load()
-    numbers = records.selectExpr("cast(cast(value as string) as long) as number", "topic", "offset")
+    numbers = records.selectExpr("cast(cast(value as string) as long) as number", "topic", "partition", "offset")
     try:
         numbers.writeStream.start(f"{directory}/sink", checkpointLocation=f"{directory}/checkpoint").awaitTermination()
     except StreamingQueryException as error:
