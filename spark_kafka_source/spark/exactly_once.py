@@ -6,6 +6,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import reduce
 
+import pyspark
 from pyspark import TaskContext
 from pyspark.sql.datasource import WriterCommitMessage
 
@@ -22,8 +23,6 @@ from . import pairing
 from .pairing import spark_setting
 
 _ABANDON_SECONDS = 10  # It must not keep the user from the error for long.
-# A stream sets this in its session.
-_OF_A_STREAM = "spark.sql.streaming.internal.stateStore.partitions"
 
 
 @dataclass
@@ -66,9 +65,16 @@ def abort(settings: SinkSettings, planned: Plan | None, messages: Sequence[Write
             log.warning("Transactions may stay open until the next start, or their timeout. %s", error)
 
 
+def _in_a_streams_session() -> bool:
+    """By what a stream sets there. Under 4.2 that is only a default, which users seldom set themselves."""
+    if pyspark.__version__.startswith("4.2."):
+        return spark_setting("spark.sql.cbo.enabled") == "false"
+    return bool(spark_setting("spark.sql.streaming.internal.stateStore.partitions"))
+
+
 def _origin(given_batch: int | None) -> Origin:
     query, batch = spark_setting(pairing.QUERY_ID), spark_setting("streaming.sql.batchId")
-    if not (query and batch) and given_batch is None and not spark_setting(_OF_A_STREAM):
+    if not (query and batch) and given_batch is None and not _in_a_streams_session():
         return Origin()
     run = pairing.run_id()
     if query and batch and run:

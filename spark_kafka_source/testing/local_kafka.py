@@ -172,7 +172,7 @@ class LocalKafka:
     ) -> None:
         """Write values and wait for their acknowledgement. `keys` and `timestamps` have an entry for each value."""
         if any(isinstance(each, str | bytes | Mapping) for each in (values, keys)):
-            raise TypeError("values and keys must be lists, not one value.")
+            raise TypeError("values must be a list of values, not one value, and keys a list of keys.")
         if (key is not None and keys is not None) or (timestamp_ms is not None and timestamps is not None):
             raise ValueError("Give either key or keys, and either timestamp_ms or timestamps.")
         values = list(values)
