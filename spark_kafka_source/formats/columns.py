@@ -23,9 +23,9 @@ class KernelDecoder(Decoder):
     def decode(self, records: pa.RecordBatch) -> Iterator[Decoded]:
         values = records[self._name]
         _, offsets, data = values.buffers()
-        bounds = memoryview(offsets).cast("B").cast("i")[values.offset : values.offset + len(values) + 1].tolist()
+        bounds = memoryview(offsets).cast("B").cast("i")[values.offset : values.offset + len(values) + 1]
         present = values.is_valid().cast(pa.uint8()).buffers()[1].to_pybytes()[: len(values)]
-        text = data.slice(0, bounds[-1]).to_pybytes()
+        text = memoryview(data)[: bounds[-1]]
         header = self._framing.required and self._framing.prefixes.header_name(self._name)
         headers = last_headers(records["headers"], header) if header and "headers" in records.schema.names else None
         done = 0

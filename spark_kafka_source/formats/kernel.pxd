@@ -2,7 +2,7 @@
 # of an exception.
 
 cimport cython
-from libc.stdint cimport int64_t, uint8_t
+from libc.stdint cimport int32_t, int64_t, uint8_t
 from libc.string cimport memcpy
 
 from .framing.kernel cimport Framing
@@ -24,7 +24,7 @@ cdef class Column:
     cdef readonly list children
     cdef readonly dict named
     cdef readonly int64_t count
-    cdef readonly bytearray valid_buffer, number_buffer, data_buffer
+    cdef readonly object valid_buffer, number_buffer, data_buffer
     cdef object limit
     cdef int64_t low, high, capacity, data_capacity
     cdef uint8_t *valid
@@ -59,32 +59,44 @@ cdef class Column:
     cdef void _grow_data(self, int64_t capacity)
 
 
+cdef uint8_t *_start_of(view) except? NULL
+
+
 cdef class Reader:
     cdef readonly Column root
     cdef readonly Meter meter
     cdef object writer
-    cdef bytes text
     cdef const uint8_t *data
-    cdef int64_t began, at, end, most_cells
+    cdef int64_t row, began, at, end, most_cells
 
-    @cython.locals(row=Py_ssize_t)
-    cpdef dict read(self, bytes text, list offsets, bytes present, list headers, Py_ssize_t first, Framing framing)
+    @cython.locals(row=int64_t, data=cython.p_const_uchar)
+    cpdef dict read(self, text, const int32_t[::1] offsets, bytes present, list headers, int64_t first, Framing framing)
+
+    @cython.locals(row=int64_t)
+    cdef int _read_on(
+        self, const int32_t[::1] offsets, const uint8_t *present, list headers, int64_t first, Framing framing
+    ) except -1
     cdef bint _by_prefix(self, int64_t end, Framing framing) except -1
     cdef int value(self) except -1
 
     @cython.final
     cdef int check_size(self) except -1
-    cdef void switch_to(self, bytes text)
+
+    @cython.final
     cdef int64_t take(self, int64_t size) except -1
 
-    @cython.locals(value=int64_t, byte=int64_t, shift=int)
+    @cython.locals(value=int64_t, byte=int64_t, shift=int, at=int64_t)
+    @cython.final
     cdef int64_t varint(self) except? -1
 
     @cython.locals(raw=int64_t, half=int64_t)
+    @cython.final
     cdef int64_t zigzag(self) except? -1
 
-    @cython.locals(start=int64_t, value=int64_t, index=int64_t, byte=int64_t)
+    @cython.locals(at=int64_t, step=int64_t, data=cython.p_const_uchar, value=int64_t, _=int64_t)
+    @cython.final
     cdef int64_t integer(self, int64_t size, bint little_endian) except? -1
 
     @cython.locals(start=int64_t, index=int64_t, bits=uint8_t)
+    @cython.final
     cdef int copy(self, Column column, int64_t size, bint is_text) except -1

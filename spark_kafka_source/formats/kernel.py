@@ -1,13 +1,15 @@
-# cython: language_level=3, annotation_typing=False, auto_pickle=False
+# cython: language_level=3, annotation_typing=False, auto_pickle=False, initializedcheck=False
 """What the formats' kernels share: columns that grow and can take a row back, and the loop over values.
 
-The rules of records/kernel.py hold here too. Compiled, `bytes` and `bytearray` are indexed through C pointers.
+The rules of records/kernel.py hold here too. Compiled, `bytes` and buffers are indexed through C pointers.
 """
 
 from __future__ import annotations
 
 from enum import IntEnum, auto
 from typing import Any
+
+import pyarrow as pa
 
 from .malformed import Malformed
 
@@ -26,6 +28,7 @@ MAX_DEPTH = 200  # Of a value, in the parts that its schema does not describe.
 PIECE_CELLS = 2_000_000  # An Arrow batch ends with the row that passes this. They take about 20 MB.
 SPARE_CELLS = 2_000_000  # One value may take this many, and one more for each of its bytes.
 FEW_KEYS = 12  # Up to here, comparing each key of a map with each other beats hashing them.
+_CUT_SHORT = "it is cut short, or a length in it is wrong"
 
 
 class Layout(IntEnum):
@@ -66,8 +69,9 @@ class Column:
     def clear(self) -> None:
         """Start afresh in new memory, since Arrow arrays may hold the old. It has room for about as much again."""
         used = self._used() if self.layout == BYTES and self.count else 0
-        self.valid_buffer, self.number_buffer, self.data_buffer = bytearray(), bytearray(), bytearray()
+        self.valid_buffer = self.number_buffer = self.data_buffer = memoryview(b"")
         self._grow(self.count + self.count // 8)
+        self.numbers[0] = 0
         self._grow_data(used + used // 8)
         self.count = 0
         for child in self.children:
@@ -80,6 +84,10 @@ class Column:
         self._add(False)
         if self.layout in (BYTES, LIST, MAP):
             self.numbers[self.count] = self.numbers[self.count - 1]
+        elif self.layout == WIDE:  # The memory is not cleared, and what it held must not travel on under a null.
+            self.numbers[2 * self.count - 2] = self.numbers[2 * self.count - 1] = 0
+        else:
+            self.numbers[self.count - 1] = 0
 
     def add_number(self, value: int) -> bool:
         """Returns whether it is within bounds, and was added."""
@@ -182,11 +190,11 @@ class Column:
         self.capacity = capacity
         self.valid_buffer = _grown(self.valid_buffer, capacity)
         self.number_buffer = _grown(self.number_buffer, (capacity + 1) * (16 if self.layout == WIDE else 8))
-        self.valid = self.valid_buffer
+        self.valid = _start_of(self.valid_buffer)
         if cython.compiled:
-            self.numbers = cython.cast(cython.p_longlong, cython.cast(cython.p_char, self.number_buffer))
+            self.numbers = cython.cast(cython.p_longlong, _start_of(self.number_buffer))
         else:
-            self.numbers = memoryview(self.number_buffer).cast("q")
+            self.numbers = self.number_buffer.cast("q")
 
     def _used(self) -> int:
         return int(self.numbers[self.count])
@@ -194,13 +202,20 @@ class Column:
     def _grow_data(self, capacity: int) -> None:
         self.data_capacity = capacity
         self.data_buffer = _grown(self.data_buffer, capacity)
-        self.data = self.data_buffer
+        self.data = _start_of(self.data_buffer)
 
 
-def _grown(old: bytearray, size: int) -> bytearray:
-    new = bytearray(size)
+def _grown(old: memoryview, size: int) -> memoryview:
+    """Arrow's pool reuses memory without clearing it, which spares a page fault for each 4 KiB."""
+    new = memoryview(pa.allocate_buffer(size)).cast("B")
     new[: len(old)] = old
     return new
+
+
+def _start_of(view: memoryview) -> Any:
+    if cython.compiled:
+        return cython.cast(cython.p_uchar, cython.cast(cython.size_t, pa.py_buffer(view).address))
+    return view
 
 
 class Reader:
@@ -213,40 +228,50 @@ class Reader:
 
     def read(
         self,
-        text: bytes,
-        offsets: list[int],
+        text: memoryview,
+        offsets: memoryview,
         present: bytes,
         headers: list[bytes | None] | None,
         first: int,
         framing: Framing,
     ) -> dict[int, str]:
         """Fill the root anew with the values from `first` on, until it is large. Returns why some are null, by row."""
-        problems = {}
+        problems: dict[int, str] = {}
         self.root.clear()
         self.meter.cells = 0
-        self.switch_to(text)
-        for row in range(first, len(present)):
+        if cython.compiled:  # noqa: SIM108 - Cython drops the other branch only from a statement.
+            data = _start_of(text)
+        else:
+            data = bytes(text)
+        while True:
+            self.data = data
+            try:  # Entering this for each value would cost as much as reading a field.
+                self._read_on(offsets, present, headers, first + self.root.count, framing)
+            except Malformed as problem:
+                row, self.data = self.row, data
+                self.root.truncate(row - first)
+                if headers is None or headers[row] is None or not self._by_prefix(offsets[row + 1], framing):
+                    problems[row - first] = str(problem) + framing.advice(data[offsets[row] : offsets[row + 1]])
+                    self.root.truncate(row - first)
+                    self.root.add_null()
+            else:
+                return problems
+
+    def _read_on(
+        self, offsets: memoryview, present: bytes, headers: list[bytes | None] | None, first: int, framing: Framing
+    ) -> None:
+        for row in range(first, len(offsets) - 1):
             if self.meter.cells >= PIECE_CELLS:
                 break
             if not present[row]:
                 self.root.add_null()
                 continue
-            self.began, self.end = offsets[row], offsets[row + 1]
+            self.row, self.began, self.end = row, offsets[row], offsets[row + 1]
             self.most_cells = self.meter.cells + SPARE_CELLS + self.end - self.began
-            try:
-                self.at = framing.open(self.data, self.began, self.end, None if headers is None else headers[row])
-                if self.writer is not framing.writer:
-                    self.writer = framing.writer
-                self.value()
-            except Malformed as problem:
-                self.switch_to(text)
-                self.root.truncate(row - first)
-                if headers is None or headers[row] is None or not self._by_prefix(offsets[row + 1], framing):
-                    problems[row - first] = str(problem) + framing.advice(text[offsets[row] : offsets[row + 1]])
-                    self.switch_to(text)
-                    self.root.truncate(row - first)
-                    self.root.add_null()
-        return problems
+            self.at = framing.open(self.data, self.began, self.end, None if headers is None else headers[row])
+            if self.writer is not framing.writer:
+                self.writer = framing.writer
+            self.value()
 
     def _by_prefix(self, end: int, framing: Framing) -> bool:
         """A program that encodes a value anew may have passed on the header that named the old one's schema."""
@@ -268,33 +293,29 @@ class Reader:
         if self.meter.cells > self.most_cells:
             raise Malformed(f"it unfolds to more than {SPARE_CELLS:,} cells, counting each field of each array item")
 
-    def switch_to(self, text: bytes) -> None:
-        self.text = text
-        self.data = self.text
-
     def take(self, size: int) -> int:
         """Step over bytes. Returns where they start."""
         if size < 0 or size > self.end - self.at:
-            raise Malformed("it is cut short, or a length in it is wrong")
+            raise Malformed(_CUT_SHORT)
         self.at += size
         return self.at - size
 
     def varint(self) -> int:
         """64 bits, as a signed number."""
         value = shift = 0
-        while True:
-            if self.at >= self.end:
-                self.take(1)
-            byte = self.data[self.at]
-            self.at += 1
+        for at in range(self.at, self.end):
+            byte: int = self.data[at]
             if shift == 63:
                 if byte > 1:
                     raise Malformed("a number in it is too long")
+                self.at = at + 1
                 return value - MAX_INT64 - 1 if byte else value
             value |= (byte & 0x7F) << shift
             if byte < 0x80:
+                self.at = at + 1
                 return value
             shift += 7
+        raise Malformed(_CUT_SHORT)
 
     def zigzag(self) -> int:
         raw = self.varint()
@@ -303,10 +324,13 @@ class Reader:
 
     def integer(self, size: int, little_endian: bool) -> int:
         """Signed, of at most eight bytes."""
-        start, value = self.take(size), 0
-        for index in range(size):
-            byte = self.data[start + size - 1 - index if little_endian else start + index]
-            value = value * 256 + (byte - 256 if index == 0 and byte > 127 else byte)
+        at, step, data = self.take(size), 1, self.data
+        if little_endian:
+            at, step = at + size - 1, -1
+        value = -1 if size and data[at] > 127 else 0
+        for _ in range(size):
+            value = value * 256 + data[at]
+            at += step
         return value
 
     def copy(self, column: Column, size: int, is_text: bool) -> None:
@@ -316,7 +340,7 @@ class Reader:
                 bits |= self.data[index]
         if bits > 127:
             try:
-                self.text[start : self.at].decode()
+                self.data[start : self.at].decode("utf-8")
             except UnicodeDecodeError:
                 raise Malformed("a string in it is not UTF-8") from None
         column.add_bytes(self.data, start, size)

@@ -13,9 +13,16 @@ cdef int64_t STEPS_PER_BYTE, FREE_STEPS, MAX_DECIMAL_BYTES
 cdef class Step:
     cdef int kind
     cdef Column column
-    cdef readonly list children
-    cdef int64_t size, most
+    cdef list children
+    cdef Link chain
+    cdef int64_t count, size, most
     cdef object problem, detail
+
+
+@cython.final
+cdef class Link:
+    cdef Step step
+    cdef Link rest
 
 
 cdef class AvroReader(Reader):
@@ -26,7 +33,7 @@ cdef class AvroReader(Reader):
     @cython.locals(index=int64_t)
     cdef int value(self) except -1
 
-    @cython.locals(kind=int, column=Column, size=int64_t, child=Step, at=int64_t, end=int64_t)
+    @cython.locals(kind=int, column=Column, size=int64_t, link=Link, data=cython.p_const_uchar, at=int64_t, end=int64_t)
     @cython.final
     cdef int _run(self, Step step, int depth) except -1
 

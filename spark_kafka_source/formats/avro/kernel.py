@@ -58,10 +58,25 @@ class Step:
         self.kind = int(kind)
         self.column = column
         self.problem = problem
-        self.children = list(children)
+        self.adopt(children)
         self.size = size
         self.most = MAX_INT64 // max(size, 1)  # Of a number that is to be multiplied by that.
         self.detail = detail
+
+    def adopt(self, children: Sequence[Step]) -> None:
+        self.children = list(children)
+        self.count = len(children)
+        self.chain: Link | None = None
+        for child in reversed(children):
+            self.chain = Link(child, self.chain)
+
+
+class Link:
+    """Compiled, a chain of these is walked without the calls into Python that a list takes."""
+
+    def __init__(self, step: Step, rest: Link | None) -> None:
+        self.step = step
+        self.rest = rest
 
 
 class AvroReader(Reader):
@@ -100,10 +115,12 @@ class AvroReader(Reader):
             elif not self._decimal(column, size, step.detail):
                 raise Malformed(step.problem)
         elif kind == UNION:
-            self._run(step.children[self._index(len(step.children))], depth + 1)
+            self._run(step.children[self._index(step.count)], depth + 1)
         elif kind == RECORD:
-            for child in step.children:
-                self._run(child, depth + 1)
+            link = step.chain
+            while link is not None:
+                self._run(link.step, depth + 1)
+                link = link.rest
             if column is not None:
                 column.close()
         elif kind == ARRAY:
@@ -113,12 +130,10 @@ class AvroReader(Reader):
             if column is not None and (symbol is None or not column.add_object(symbol)):
                 raise Malformed(step.problem)
         elif kind == DEFAULT:
-            text, at, end = self.text, self.at, self.end
-            self.switch_to(step.detail)
-            self.at, self.end = 0, len(step.detail)
+            data, at, end = self.data, self.at, self.end
+            self.data, self.at, self.end = step.detail, 0, len(step.detail)
             self._run(step.children[0], depth + 1)
-            self.switch_to(text)
-            self.at, self.end = at, end
+            self.data, self.at, self.end = data, at, end
         elif kind == FAIL:
             raise Malformed(step.problem)
         elif column is not None:
@@ -142,7 +157,7 @@ class AvroReader(Reader):
         start = self.take(size)
         if size > MAX_DECIMAL_BYTES:
             return False
-        value = int.from_bytes(self.text[start : self.at], "big", signed=True)
+        value = int.from_bytes(self.data[start : self.at], "big", signed=True)
         if convert is not None:
             value = convert(value)
         return value is not None and column.add_object(value)

@@ -1,6 +1,7 @@
 """Avro's schema resolution, worked out once for each writer as a plan for the kernel."""
 
 import struct
+from array import array
 from collections.abc import Callable
 from functools import cache, partial
 
@@ -156,9 +157,7 @@ class _Planner:
             # It is noted before its parts are planned, because a record may contain itself.
             step = self._skips[node] = Step(_CONTAINERS[node.kind], None, "")
             parts = [self._skip(part) for part in node.parts]
-            step.children.extend(
-                [Step(Kind.RECORD, None, "", [self._skip(_STRING), *parts])] if node.kind == "map" else parts
-            )
+            step.adopt([Step(Kind.RECORD, None, "", [self._skip(_STRING), *parts])] if node.kind == "map" else parts)
         return self._skips[node]
 
 
@@ -168,7 +167,9 @@ def _checked_default(kind: Node, default: object, name: str) -> bytes:
     column = columns.for_type(schema.arrow_type(kind))
     trial = AvroReader(column, None, _Planner().read(kind, kind, column, ""))
     plain = Framing(Prefix.NONE, Prefixes(WireFormat.CONFLUENT))
-    if encoded is None or trial.read(encoded, [0, len(encoded)], b"\1", None, 0, plain):
+    if encoded is None or trial.read(
+        memoryview(encoded), memoryview(array("i", [0, len(encoded)])), b"\1", None, 0, plain
+    ):
         raise _ReaderFault(f"the default of its field {name} does not fit that field's type")
     return encoded
 

@@ -5,7 +5,7 @@ from libc.stdint cimport int64_t, uint8_t
 
 from ..kernel cimport MAX_DEPTH, Column, Reader
 
-cdef int STRUCT, ARRAY, MAP, STRING, BOOLEAN, DECIMAL, INTEGER, FLOAT, DATE, TIMESTAMP, LOCAL, VARIANT, OTHER
+cdef int STRUCT, ARRAY, MAP, STRING, BOOLEAN, DECIMAL, INTEGER, FLOAT, DATE, TIMESTAMP, LOCAL, VARIANT, TOKEN, OTHER
 cdef int SKIPPED, END, MAX_DIGITS
 cdef int64_t FIRST_TIME, LAST_TIME
 cdef const uint8_t *ORDINARY
@@ -26,7 +26,7 @@ cdef class Field:
     cdef readonly bytes name
     cdef bint met_own, met_other
     cdef list children, built
-    cdef int64_t marks
+    cdef int64_t marks, built_count
     cdef dict named
     cdef Field first
     cdef public Field next

@@ -36,12 +36,13 @@ class Kind(IntEnum):
     TIMESTAMP = auto()
     LOCAL = auto()  # A timestamp without a zone.
     VARIANT = auto()  # Only `convert` reads it, and a null too.
+    TOKEN = auto()  # A struct of the value as it was written.
     OTHER = auto()  # Only `convert` reads it.
     SKIPPED = auto()  # The schema has it, but nobody needs it. Its column is its parent's.
 
 
 # Compiled, these are C variables.
-STRUCT, ARRAY, MAP, STRING, BOOLEAN, DECIMAL, INTEGER, FLOAT, DATE, TIMESTAMP, LOCAL, VARIANT, OTHER = map(
+STRUCT, ARRAY, MAP, STRING, BOOLEAN, DECIMAL, INTEGER, FLOAT, DATE, TIMESTAMP, LOCAL, VARIANT, TOKEN, OTHER = map(
     int, list(Kind)[:-1]
 )
 SKIPPED = int(Kind.SKIPPED)
@@ -89,6 +90,7 @@ class Field:
         for child, following in pairwise(children):
             child.next = following
         self.built = [child for child in children if child.kind != SKIPPED]
+        self.built_count = len(self.built)
         self.named = {child.name: child for child in children}
         self.marks = 0  # A bit for each child's name, which rules out most other names at once.
         for child in children:
@@ -146,11 +148,15 @@ class JsonReader(Reader):
             column.close()
         elif first == LOWER_N and kind != VARIANT and self._word(b"null", 4):
             column.add_null()
+        elif kind == TOKEN:
+            self._skip(0)
+            field.first.column.add_bytes(self.data, start, self.at - start)  # type: ignore[union-attr]
+            column.close()
         elif not self._usual(field, first):
             self.at = start
             self._skip(0)
             try:
-                added = column.add_object(field.convert(self.text[start : self.at]))
+                added = column.add_object(field.convert(self.data[start : self.at]))
             except Misfit as misfit:
                 raise Malformed(f"{field.misfit}: {misfit}") from None
             except (ValueError, ArithmeticError):
@@ -182,7 +188,7 @@ class JsonReader(Reader):
             else:
                 filled += 1
             self._read(child)
-        if filled < len(field.built):
+        if filled < field.built_count:
             for absent in field.built:
                 if absent.column.count == row:
                     absent.column.add_null()
@@ -196,7 +202,7 @@ class JsonReader(Reader):
         size = self.at - 1 - start
         if plain and not field.marks & _mark(self.data, start, size):
             return None
-        name = self.text[start : start + size]
+        name = self.data[start : start + size]
         if not plain and BACKSLASH in name:
             name = loads(b'"' + name.decode(errors="replace").encode() + b'"').encode(errors="replace")
         return field.named.get(name)
@@ -392,7 +398,7 @@ class JsonReader(Reader):
     def _peek(self) -> int:
         """The next byte that is not white space."""
         while self.at < self.end:
-            byte = self.data[self.at]
+            byte: int = self.data[self.at]
             if byte > SPACE or byte not in b" \t\r\n":
                 return byte
             self.at += 1

@@ -20,7 +20,6 @@ _SCALARS: dict[pa.DataType, tuple[Kind, Callable[[bytes], Any]]] = {
     pa.binary(): (Kind.OTHER, scalars.binary),
     pa.bool_(): (Kind.BOOLEAN, scalars.refuse),
     pa.date32(): (Kind.DATE, scalars.day),
-    TOKEN: (Kind.OTHER, lambda token: (token,)),
     types.VARIANT: (Kind.VARIANT, scalars.variant),
     **dict.fromkeys((pa.float32(), pa.float64()), (Kind.FLOAT, scalars.floating)),
     **dict.fromkeys((pa.int8(), pa.int16(), pa.int32(), pa.int64()), (Kind.INTEGER, scalars.integer)),
@@ -35,6 +34,9 @@ def reader(whole: pa.DataType, needed: pa.DataType, zone: tzinfo, unit: TimeUnit
         made = partial(Field, column=column, name=name.encode(), misfit=f"its field {path} does not fit {shown}")
         if kind in _SCALARS:
             return made(_SCALARS[kind][0], children=[], convert=_SCALARS[kind][1])
+        if kind == TOKEN:
+            text = Field(Kind.OTHER, column.children[0], b"", "", [], scalars.refuse)
+            return made(Kind.TOKEN, children=[text], convert=scalars.refuse)
         if pa.types.is_decimal(kind):
             return made(Kind.DECIMAL, children=[], convert=partial(scalars.decimal, kind.scale), scale=kind.scale)
         if pa.types.is_timestamp(kind):
