@@ -100,7 +100,9 @@ def retry(attempt: Callable[[], T], deadline: Deadline, backoff: tuple[float, fl
         deadline.pause(pause * random.uniform(0.8, 1.2))  # Jitter, so that many tasks do not come back at once.
         if not deadline.remaining():
             raise ClusterError(f"Could not {goal} within {deadline.seconds:g} s: {cause}. {cause.advice or advice}")
-        pause = min(max(2 * pause, backoff[0], 0.001), backoff[1])
+        # Some verdicts are due at half the deadline, so a growing pause must leave an attempt after that.
+        grown = min(2 * pause, deadline.seconds / 4)
+        pause = min(max(grown, backoff[0], 0.001), backoff[1])
 
 
 def why_unreachable(error: Exception) -> str:
