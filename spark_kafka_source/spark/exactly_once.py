@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import reduce
@@ -23,6 +24,8 @@ from . import pairing
 from .pairing import spark_setting
 
 _ABANDON_SECONDS = 10  # It must not keep the user from the error for long.
+_SET_BY_A_STREAM = "spark.sql.streaming.internal.stateStore.partitions"
+_GIVE_THE_BATCH = 'In foreachBatch, write the function\'s own DataFrame with .option("batchId", batch_id).'
 
 
 @dataclass
@@ -65,23 +68,30 @@ def abort(settings: SinkSettings, planned: Plan | None, messages: Sequence[Write
             log.warning("Transactions may stay open until the next start, or their timeout. %s", error)
 
 
-def _in_a_streams_session() -> bool:
-    """By what a stream sets there. Under 4.2 that is only a default, which users seldom set themselves."""
-    if pyspark.__version__.startswith("4.2."):
-        return spark_setting("spark.sql.cbo.enabled") == "false"
-    return bool(spark_setting("spark.sql.streaming.internal.stateStore.partitions"))
+def _unmarked_operation() -> str | None:
+    """Spark 4.2 runs a Connect client's foreachBatch in the client's own session, where it looks like a plain write."""
+    tag = re.search("SparkConnect_OperationTag_.*?_Operation_([0-9a-f-]{36})", spark_setting("spark.job.tags") or "")
+    return tag[1] if tag and pyspark.__version__.startswith("4.2.") else None
 
 
 def _origin(given_batch: int | None) -> Origin:
     query, batch = spark_setting(pairing.QUERY_ID), spark_setting("streaming.sql.batchId")
-    if not (query and batch) and given_batch is None and not _in_a_streams_session():
-        return Origin()
     run = pairing.run_id()
     if query and batch and run:
         return Origin(query, run, int(batch))
+    if operation := _unmarked_operation():
+        if given_batch is None:
+            raise OptionError(
+                "Under Spark Connect, Spark 4.2 does not tell a write whether it belongs to a micro-batch, so a replay "
+                f"could be written twice. {_GIVE_THE_BATCH} Outside a stream, give each write a higher batchId."
+            )
+        # That session outlives a query's restart, so any write may be a replay.
+        return Origin(UNNAMED, operation, given_batch)
+    if given_batch is None and not (query and batch) and not spark_setting(_SET_BY_A_STREAM):
+        return Origin()
     if given_batch is None or not run:
         raise OptionError(
             "Spark does not tell this write which micro-batch it belongs to, as under Spark Connect, so a replay would "
-            'be written twice. In foreachBatch, write the function\'s own DataFrame with .option("batchId", batch_id).'
+            f"be written twice. {_GIVE_THE_BATCH}"
         )
     return Origin(UNNAMED, run, given_batch)

@@ -64,7 +64,7 @@ def test_dead_letters_go_to_a_topic(spark, kafka, topic, tmp_path):
 
 
 _WRITING_REMOTELY = """
-import json, pathlib, sys
+import json, pathlib, pyspark, sys
 from pyspark.sql import SparkSession
 
 remote, reading, writing, checkpoint = sys.argv[1], json.loads(sys.argv[2]), json.loads(sys.argv[3]), sys.argv[4]
@@ -75,14 +75,15 @@ direct = rows.writeStream.format("zkafka").options(**writing, **{"kafka.transact
 exact = writing | {"kafka.transactional.id": writing["topic"] + "-each"}
 
 def write(batch, number):
-    writer = batch.write.format("zkafka").options(**exact).mode("append")
-    for words, options in ("batchId", {}), (None, {"batchId": number}), ("a second write", {}):
+    told = {"batchId": number}
+    second = "not the same" if pyspark.__version__.startswith("4.2.") else "a second write"
+    for words, frame, options in ("batchId", batch, {}), (None, batch, told), (second, batch.union(batch), told):
         try:
-            writer.options(**options).save()
+            frame.write.format("zkafka").options(**exact, **options).mode("append").save()
         except Exception as error:
             assert words and words in str(error), error
         else:
-            assert not words
+            assert not words, words
 
 each = rows.writeStream.foreachBatch(write)
 for name, writer in ("direct", direct), ("each", each):

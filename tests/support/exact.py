@@ -26,12 +26,14 @@ class Sink:
         self.options = sink_options(topic, **{"kafka.transactional.id": self.names.sink} | options)
         self.settings = parse(self.options, ["value"])
         self.query, self.run = "query", uuid.uuid4()
+        self.connect = False
 
     def restart(self):
         self.run = uuid.uuid4()
         return self
 
     def plan(self):
+        self.job = uuid.uuid4()
         self.writer = writer_for(self.options, pa.table(numbered(1)).schema)
         return self.writer
 
@@ -47,6 +49,8 @@ class Sink:
         }
         if batch is None:
             del properties["sql.streaming.queryId"], properties["streaming.sql.batchId"]
+        if self.connect:
+            properties["spark.job.tags"] += f",SparkConnect_OperationTag_User__Session_{self.run}_Operation_{self.job}"
         context = SimpleNamespace(
             partitionId=lambda: task,
             attemptNumber=lambda: attempt,

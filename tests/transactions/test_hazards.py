@@ -3,6 +3,7 @@
 import json
 from contextlib import suppress
 
+import pyspark
 import pytest
 
 from spark_kafka_source import AccessError, CheckpointError, ClusterError, DataLossError, OptionError
@@ -162,6 +163,22 @@ def test_two_queries_that_are_told_only_their_batch_cannot_share_an_id(topic):
     with pytest.raises(CheckpointError, match="two queries share"):
         sink.restart().write(None, other=True)
     assert sink.visible() == rows_of(0)
+
+
+def test_connect_on_spark_4_2_needs_a_number_for_every_write_and_replays_within_one_session(topic, monkeypatch):
+    monkeypatch.setattr(pyspark, "__version__", "4.2.1")
+    plain, numbered = Sink(topic), Sink(topic, batchId=0)
+    plain.connect = numbered.connect = True
+    with pytest.raises(OptionError, match="give each write a higher batchId"):
+        plain.write(None)
+    numbered.write(None)
+    numbered.write(None)
+    with pytest.raises(CheckpointError, match="not the same"):
+        numbered.write(None, other=True)
+    assert numbered.visible() == rows_of(0)
+    monkeypatch.setattr(pyspark, "__version__", "4.3.0")
+    plain.write(None, tasks=1, other=True)
+    assert plain.visible() == sorted([*rows_of(0), 5, 6])
 
 
 def test_a_new_checkpoint_starts_anew_and_the_old_query_is_then_refused(sink):
