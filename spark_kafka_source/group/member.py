@@ -167,6 +167,9 @@ class Member:
                 table.postponed(action, monotonic())
         except Evicted as eviction:
             with self._changing() as table:
+                if not eviction.forgotten and table.doubts_generation(action):
+                    table.postponed(action, monotonic())
+                    return
                 table.evicted()
             self._session.forget(member_id=eviction.forgotten)
         except Transient as error:

@@ -236,6 +236,10 @@ class Membership:
         elif seconds > self._patience:
             raise ClusterError(f"{message} Check the brokers and the network.")
 
+    def doubts_generation(self, action: Action) -> bool:
+        """A join whose answer was lost may have begun a generation, of which only the next join will tell."""
+        return action is not Action.JOIN and self._schedule.is_failing(Action.JOIN)
+
     def evicted(self) -> None:
         self._drop(self.ownership.positions(), "the group has gone on without this member")
         self._schedule.reset()

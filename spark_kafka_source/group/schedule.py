@@ -39,6 +39,9 @@ class Schedule(Generic[A]):
         self.postpone(action, now)
         return now - self._failing_since.setdefault(action, now)
 
+    def is_failing(self, action: A) -> bool:
+        return action in self._failing_since
+
     def reset(self) -> None:
         self._due_at = dict.fromkeys(self._due_at, -math.inf)
         self._failing_since.clear()

@@ -6,6 +6,7 @@ import pytest
 
 from spark_kafka_source import CheckpointError, DataLossError, OptionError
 from spark_kafka_source.checkpoint.notes import run_tokens
+from spark_kafka_source.client.codes import Code
 from spark_kafka_source.draining.mailbox import request_drain, withdraw
 from spark_kafka_source.group import member as member_thread
 
@@ -225,6 +226,21 @@ def test_cut_connections_during_rebalances_cost_nothing(topic, group, join, prox
             proxy.edit(api, lambda reply: proxy.cut(), times=1)
         second = join()
         await_balance(topic, [first, second])
+    assert_exactly_once(topic, group, load, [first, second])
+
+
+def test_a_commit_after_a_lost_answer_to_a_join_costs_nothing(topic, group, join, proxy, warnings):
+    codes = []
+    with closing(Load(topic)) as load:
+        first = join(**{"kafka.bootstrap.servers": proxy.servers})
+        owns(first, 4)
+        proxy.edit("JoinGroup", lambda reply: proxy.refused.add("JoinGroup") or proxy.cut(), times=1)
+        proxy.edit("OffsetCommit", lambda reply: codes.append(reply.topics[0].partitions[0].error_code))
+        second = join()
+        wait_for(lambda: codes.count(Code.ILLEGAL_GENERATION) > 1 or "read twice" in warnings())
+        proxy.refused.clear()
+        await_balance(topic, [first, second])
+    assert "read twice" not in warnings()
     assert_exactly_once(topic, group, load, [first, second])
 
 

@@ -162,6 +162,16 @@ def test_an_eager_member_releases_everything_before_it_joins():
     assert run.view.positions == {A: Position(None, 10), B: Position(None, 10)}
 
 
+def test_the_generation_is_in_doubt_from_a_failed_join_until_one_is_answered():
+    run = Run(A)
+    assert not run.table.doubts_generation(Action.COMMIT)
+    run.failing = {Action.JOIN}
+    assert run.rebalance(A).table.doubts_generation(Action.COMMIT)
+    assert not run.table.doubts_generation(Action.JOIN)
+    run.failing = set()
+    assert not run.pass_time(2).table.doubts_generation(Action.COMMIT)
+
+
 def test_an_evicted_member_loses_its_partitions_at_once():
     run = Run(A)
     run.begin_batch()
