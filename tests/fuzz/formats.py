@@ -61,18 +61,22 @@ def read(*values):
     for reader in READERS:
         reader.read(memoryview(b"".join(values)), memoryview(offsets), b"\1" * len(values), None, 0, FRAMING)
         assert reader.root.count == len(values)
-    return READERS[0].root
+    return [reader.root for reader in READERS]
 
 
 def one_input(data):
     if KIND == "avro":
         data = data[:1].replace(b"\1", b"\0") + b"\0\0\0" + data[4:]  # Each new id would cost a plan.
-    root = read(data, SEEDS[0], data)
+    roots = read(data, SEEDS[0], data)
     if len(data) % 16 == 0:  # Converting costs far more than reading.
-        rows = columns.to_arrow(root, TYPE)
-        rows.validate(full=True)
-        assert same(rows[1:2], EXPECTED)
-        assert same(rows[:1], rows[2:])
+        for rows, expected in zip(converted(roots), EXPECTED, strict=True):
+            rows.validate(full=True)
+            assert same(rows[1:2], expected)
+            assert same(rows[:1], rows[2:])
+
+
+def converted(roots):
+    return [columns.to_arrow(root, kind) for root, kind in zip(roots, (TYPE, FEW), strict=True)]
 
 
 def same(first, second):
@@ -81,5 +85,5 @@ def same(first, second):
     )  # NaN differs from itself.
 
 
-EXPECTED = columns.to_arrow(read(SEEDS[0]), TYPE)
+EXPECTED = converted(read(SEEDS[0]))
 fuzz(one_input, SEEDS, kernel)

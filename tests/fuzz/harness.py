@@ -2,9 +2,14 @@ import os
 import sys
 import tempfile
 import traceback
+from array import array
 from pathlib import Path
 
 import atheris
+import pyarrow as pa
+
+# Arrow pads each buffer to a multiple of 64 bytes, and the sanitizer cannot see an overrun into the padding.
+pa.allocate_buffer = lambda size: array("B", [0]) * size
 
 
 def fuzz(one_input, seeds, kernel):
