@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import reduce
@@ -70,8 +69,9 @@ def abort(settings: SinkSettings, planned: Plan | None, messages: Sequence[Write
 
 def _unmarked_operation() -> str | None:
     """Spark 4.2 runs a Connect client's foreachBatch in the client's own session, where it looks like a plain write."""
-    tag = re.search("SparkConnect_OperationTag_.*?_Operation_([0-9a-f-]{36})", spark_setting("spark.job.tags") or "")
-    return tag[1] if tag and pyspark.__version__.startswith("4.2.") else None
+    if not pyspark.__version__.startswith("4.2."):
+        return None
+    return pairing.id_in_job_tags("SparkConnect_OperationTag_.*?_Operation_")
 
 
 def _origin(given_batch: int | None) -> Origin:

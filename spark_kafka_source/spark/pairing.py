@@ -30,10 +30,15 @@ def spark_setting(name: str) -> str | None:
     return context.getLocalProperty(name) if context else None
 
 
+def id_in_job_tags(prefix: str) -> str | None:
+    """The UUID that follows `prefix`, a regular expression."""
+    found = re.search(prefix + "([0-9a-f-]{36})", spark_setting("spark.job.tags") or "")
+    return found[1] if found else None
+
+
 def run_id() -> str | None:
     """Where Spark does not tell it, the session stands in, since each run has one of its own."""
-    session = re.search("spark-session-([0-9a-f-]{36})", spark_setting("spark.job.tags") or "")
-    return spark_setting("sql.streaming.runId") or (session[1] if session else None)
+    return spark_setting("sql.streaming.runId") or id_in_job_tags("spark-session-")
 
 
 def sink_is_exactly_once() -> None:
