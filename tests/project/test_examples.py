@@ -76,8 +76,10 @@ exact = writing | {"kafka.transactional.id": writing["topic"] + "-each"}
 
 def write(batch, number):
     told = {"batchId": number}
-    second = "not the same" if pyspark.__version__.startswith("4.2.") else "a second write"
-    for words, frame, options in ("batchId", batch, {}), (None, batch, told), (second, batch.union(batch), told):
+    second = "a second write", batch, told
+    if pyspark.__version__.startswith("4.2."):  # There, the same rows would pass for a replay.
+        second = "not the same", batch.union(batch), told
+    for words, frame, options in ("batchId", batch, {}), (None, batch, told), second:
         try:
             frame.write.format("zkafka").options(**exact, **options).mode("append").save()
         except Exception as error:
