@@ -17,7 +17,7 @@ from pyspark.sql import SparkSession
 
 from spark_kafka_source import when_active
 from spark_kafka_source.cli.main import _parser
-from spark_kafka_source.options.table import ALIASES, HARMLESS, OPTIONS
+from spark_kafka_source.options.table import ALIASES, HARMLESS, OPTIONS, SINK_OPTIONS
 from spark_kafka_source.testing import LocalKafka
 
 PUBLIC_MODULES = ("spark_kafka_source", "spark_kafka_source.testing", "pyspark_zkafka")
@@ -28,6 +28,7 @@ QUERIES = {
     "member": {"kafka.group.id": "released-member", "groupMode": "member"},
     "failover": {"kafka.group.id": "released-failover", "groupMode": "failover"},
 }
+SINK = "released-sink"  # The name of an exactly-once sink, and of the topic that it writes.
 
 
 def parameters(function):
@@ -71,12 +72,17 @@ def choices(option):
     return []
 
 
+def table(options):
+    return {name: {"default": each.default, "choices": choices(each)} for name, each in options.items()}
+
+
 def surface():
     """All that a user's program can name."""
     modules = map(import_module, PUBLIC_MODULES)
     return {
         "names": {m.__name__: {name: described(getattr(m, name)) for name in m.__all__} for m in modules},
-        "options": {name: {"default": each.default, "choices": choices(each)} for name, each in OPTIONS.items()},
+        "options": table(OPTIONS),
+        "sink options": table(SINK_OPTIONS),
         "aliases": ALIASES,
         "ignored": sorted(HARMLESS),
         "scripts": [each.name for each in metadata.distribution("zkafka").entry_points],
@@ -85,15 +91,37 @@ def surface():
 
 
 def write_checkpoint(spark, kafka, name, options, folder):
-    topic, written = f"released-{name}", []
-    kafka.create_topic(topic, len(PARTITIONS))
-    for partition, values in enumerate(PARTITIONS):
-        kafka.produce(topic, map(str, values), partition=partition)
+    written = []
 
     def sink(frame, batch_id):
         assert batch_id < 2
         written.extend(int(row.value) for row in frame.collect())
 
+    state = run_until_it_fails(spark, kafka, name, options, sink, folder) | {"written": sorted(written)}
+    (folder / "state.json").write_text(json.dumps(state) + "\n")
+
+
+def write_sink_state(spark, kafka, folder):
+    """The sink has committed the third batch, and Spark has not."""
+    options = {"kafka.bootstrap.servers": kafka.bootstrap_servers, "topic": SINK, "kafka.transactional.id": SINK}
+
+    def sink(frame, batch_id):
+        frame.select("value").write.format("zkafka").options(**options).mode("append").save()
+        assert batch_id < 2
+
+    kafka.create_topic(SINK)
+    state = run_until_it_fails(spark, kafka, "exactly-once", QUERIES["plain"], sink, folder)
+    state["written"] = sorted(int(each.value) for each in kafka.consume(SINK))
+    state["records"] = [[each.key.decode(), each.value.decode()] for each in kafka.consume(f"{SINK}.zkafka-state")]
+    (folder / "sink.json").write_text(json.dumps(state) + "\n")
+
+
+def run_until_it_fails(spark, kafka, name, options, sink, folder):
+    """Copies the query's checkpoint, and returns what else it takes to go on from there."""
+    topic = f"released-{name}"
+    kafka.create_topic(topic, len(PARTITIONS))
+    for partition, values in enumerate(PARTITIONS):
+        kafka.produce(topic, map(str, values), partition=partition)
     options = options | {"subscribe": topic, "maxOffsetsPerTrigger": 4}
     records = spark.readStream.format("zkafka").option("kafka.bootstrap.servers", kafka.bootstrap_servers)
     with tempfile.TemporaryDirectory() as checkpoint:
@@ -105,8 +133,7 @@ def write_checkpoint(spark, kafka, name, options, folder):
     group = options.get("kafka.group.id")
     stored = kafka.admin.list_group_offsets(group)[group] if group else {}
     committed = {tp.partition: [each.offset, each.metadata] for tp, each in sorted(stored.items())}
-    state = {"options": options, "partitions": PARTITIONS, "written": sorted(written), "committed": committed}
-    (folder / "state.json").write_text(json.dumps(state) + "\n")
+    return {"options": options, "partitions": PARTITIONS, "committed": committed}
 
 
 def freeze(folder):
@@ -116,6 +143,7 @@ def freeze(folder):
     with LocalKafka() as kafka, SparkSession.builder.config("spark.ui.enabled", "false").getOrCreate() as spark:
         for name, options in QUERIES.items():
             write_checkpoint(spark, kafka, name, options, folder / name)
+        write_sink_state(spark, kafka, folder / "exactly-once")
 
 
 if __name__ == "__main__":

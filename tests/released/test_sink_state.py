@@ -1,6 +1,7 @@
-"""Format 1 of an exactly-once sink's state. Never change these bytes or this checksum: users have them stored."""
+"""An exactly-once sink's state, as releases wrote it. Never change these bytes or this checksum: users have them."""
 
 import pyarrow as pa
+import pytest
 
 from spark_kafka_source.produce.rows import Records
 from spark_kafka_source.transactions.state import (
@@ -14,7 +15,12 @@ from spark_kafka_source.transactions.state import (
     from_record,
 )
 
-from ..support.sinks import HEADERS
+from ..support.sinks import HEADERS, consumed, sink_options
+from ..support.topics import Topic, unique
+from . import RELEASES
+from .thaw import thaw
+
+FROZEN = [file for release in RELEASES for file in release.glob("*/sink.json")]
 
 DECISION = (
     b'{"version":1,"lease":{"producer":7,"epoch":2},"origin":{"query":"q","run":"r","batch":5},"transactions":[{"task":1,'
@@ -46,3 +52,25 @@ def test_the_checksum_stays_and_ignores_only_the_order():
     assert Records(rows, None).checksum() == Records(backwards, None).checksum() == CHECKSUM
     changed = {Records(rows | {name: column.take([1, 2, 0])}, None).checksum() for name, column in rows.items()}
     assert len(changed - {CHECKSUM}) == len(rows)
+
+
+def test_every_release_with_a_sink_has_its_state_frozen():
+    assert {file.parent.parent.name for file in FROZEN} == {each.name for each in RELEASES} - {"1c1d60d"}
+
+
+@pytest.mark.parametrize("frozen", FROZEN, ids=lambda path: path.parent.parent.name)
+def test_a_batch_that_a_release_committed_is_not_written_again(kafka, spark, tmp_path, frozen):
+    state, topic = thaw(kafka, frozen, tmp_path / "checkpoint")
+    target, name = Topic(kafka), unique("sink")
+    kafka.produce(target.name, map(str, state["written"]))
+    keys, values = zip(*state["records"], strict=True)
+    kafka.produce(Topic(kafka, name=f"{name}.zkafka-state").name, values, keys=keys)
+    records = spark.readStream.format("zkafka").options(**topic.write(1, 1).options | state["options"]).load()
+    writer = records.select("value").writeStream.format("zkafka").trigger(availableNow=True)
+    query = writer.options(**sink_options(target, **{"kafka.transactional.id": name})).start(
+        checkpointLocation=str(tmp_path / "checkpoint")
+    )
+    query.awaitTermination()
+    assert query.recentProgress[0].batchId == 2
+    assert sorted(int(each.value()) for each in consumed(target)) == list(range(topic.written))
+    topic.delete()  # Another release's query has the same names.

@@ -1,13 +1,15 @@
 """A program written against a release keeps working: its names, arguments, options and flags are all still there."""
 
 import json
-from pathlib import Path
 
 import pytest
 
+from ..support.spark import ROOT
+from . import RELEASES
 from .freeze import surface
 
-FROZEN = sorted(Path(__file__).parent.glob("*/surface.json"))
+# The changes that were made on purpose: each one's path as `broken` gives it, and words of its step in the changelog.
+DELIBERATE = {}
 
 
 def broken(old, new, path=""):
@@ -31,8 +33,24 @@ def today():
     return json.loads(json.dumps(surface()))
 
 
+def unexplained(now, deliberate):
+    """The breaks that are not listed with an upgrade step, and the listed ones that break nothing."""
+    found = {path for each in RELEASES for path in broken(json.loads((each / "surface.json").read_text()), now)}
+    changelog = (ROOT / "CHANGELOG.md").read_text()
+    return found ^ {path for path, step in deliberate.items() if step in changelog}
+
+
 def test_every_release_is_still_offered_whole():
-    assert {file.parent.name: broken(json.loads(file.read_text()), today()) for file in FROZEN} == {"1c1d60d": []}
+    assert {each.name for each in RELEASES} >= {"1c1d60d", "ffcb046"}
+    assert unexplained(today(), DELIBERATE) == set()
+
+
+def test_a_deliberate_change_must_be_real_and_have_its_upgrade_step():
+    now, path, step = today(), "/sink options/kafka.acks/default", "When you upgrade"
+    assert unexplained(now, DELIBERATE | {path: step}) == {path}
+    now["sink options"]["kafka.acks"]["default"] = "1"
+    assert unexplained(now, DELIBERATE) == unexplained(now, DELIBERATE | {path: "words of no step"}) == {path}
+    assert unexplained(now, DELIBERATE | {path: step}) == set()
 
 
 @pytest.mark.parametrize(
