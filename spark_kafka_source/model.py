@@ -1,6 +1,7 @@
 """The few values that every layer shares."""
 
 from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
 from enum import StrEnum, auto
 from typing import NamedTuple, TypeVar
 
@@ -88,6 +89,14 @@ class OffsetRange(NamedTuple):
 
     def __str__(self) -> str:
         return f"{self.tp} [{self.start}, {self.end})"
+
+
+@dataclass(frozen=True, kw_only=True)
+class AbortedTransaction:
+    """One that overlaps a fetch. Both fields are plain numbers, so they can only be given by name."""
+
+    producer: int
+    first_offset: int
 
 
 class Found(NamedTuple):

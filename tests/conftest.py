@@ -1,11 +1,15 @@
+import io
+import json
 import logging
 import os
+import sys
 from contextlib import ExitStack, closing
 
 import pytest
 from hypothesis import settings
 
 from spark_kafka_source import logger
+from spark_kafka_source.cli.main import main
 from spark_kafka_source.testing import LocalKafka
 
 from .support.elections import QUICK_FAILOVER
@@ -39,6 +43,7 @@ def pytest_collection_modifyitems(items):
 def kafka():
     properties = {"log.cleaner.backoff.ms": 100, "message.max.bytes": 20 << 20, "group.min.session.timeout.ms": 500}
     properties["transaction.abort.timed.out.transaction.cleanup.interval.ms"] = 200
+    properties["producer.id.expiration.check.interval.ms"] = 100
     with LocalKafka(properties=properties, **KAFKA_VERSION) as cluster:
         yield cluster
 
@@ -48,7 +53,8 @@ def trio():
     def properties(broker):
         selector = "org.apache.kafka.common.replica.RackAwareReplicaSelector"
         racks = {"broker.rack": f"rack-{broker.id}", "replica.selector.class": selector}
-        return QUICK_FAILOVER | racks | {"log.cleaner.backoff.ms": 100}
+        like_kafka_3_5 = {"transaction.partition.verification.enable": False}
+        return QUICK_FAILOVER | racks | like_kafka_3_5 | {"log.cleaner.backoff.ms": 100}
 
     with LocalKafka(3, properties, **KAFKA_VERSION) as cluster:
         yield cluster
@@ -75,6 +81,12 @@ def spark(tmp_path_factory):
     }
     with start_spark(java_options="-XX:TieredStopAtLevel=1", conf=conf) as session:
         yield session
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _spark_scratch(tmp_path_factory):
+    """For code that runs here in place of a worker, which Spark gives a directory of its own."""
+    os.environ["SPARK_LOCAL_DIRS"] = str(tmp_path_factory.mktemp("local"))
 
 
 @pytest.fixture
@@ -125,3 +137,18 @@ def warnings(caplog):
 
 def without_none(options):
     return {name: value for name, value in options.items() if value is not None}
+
+
+@pytest.fixture
+def zkafka(capsys, monkeypatch):
+    """Runs the command in this process. With --json, it gives what the one line holds, unless `text` is set."""
+    monkeypatch.setenv("PYSPARK_PYTHON", sys.executable)
+
+    def run(*arguments, code=0, stdin=b"", text=False):
+        monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BufferedReader(io.BytesIO(stdin))))
+        exit_code = main(list(map(str, arguments)))
+        output = capsys.readouterr()
+        assert code in (exit_code, None), output
+        return json.loads(output.out) if "--json" in arguments and output.out and not text else output.out + output.err
+
+    return run

@@ -1,6 +1,7 @@
 """The end of a batch, and its JSON. Every later release must read what `to_json` writes."""
 
 import re
+import secrets
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from operator import itemgetter
@@ -18,6 +19,9 @@ _MEMBER = "@member"
 _MOVED = "@moved"
 _ID = re.compile(r"@id:([^:]+):([\w-]{22})", re.ASCII)
 _FROM = re.compile(r"@from:([^:]+):([0-9]+):([0-9]+)")
+_PLAN = re.compile(r"@plan:([0-9a-f]{16})")
+_CORES = re.compile(r"@cores:([1-9][0-9]{0,5})")
+_MOST = re.compile(r"@most:([1-9][0-9]{0,18})")
 _MARK = r"([0-9]+)=([0-9]+)/([0-9]+)"
 _EPOCHS = re.compile(rf"@epochs:([^:]+):({_MARK}(?:,{_MARK})*)")
 _MARKS_IN_A_NOTE = 200  # The built-in connector fails on a very long key.
@@ -52,6 +56,9 @@ class Checkpoint:
     phase: Phase | None = None
     marks: Mapping[TopicPartition, Mark] = field(default_factory=dict)
     moved: bool = False  # An operator put the query here, and the batch reads nothing.
+    plan: str | None = None  # It is random, so it tells a replay from a batch that was planned anew.
+    cores: int | None = None  # The driver's, for which the batch's ranges were packed into tasks.
+    most: int | None = None  # The offsets that an exactly-once sink is expected to get through in time.
 
     @classmethod
     def of(cls, positions: Mapping[TopicPartition, Position]) -> "Checkpoint":
@@ -71,6 +78,10 @@ class Checkpoint:
         return {tp: Position(self.ids.get(tp.topic), at, self.marks.get(tp)) for tp, at in self.positions.items()}
 
 
+def new_plan() -> str:
+    return secrets.token_hex(8)
+
+
 def initial_json() -> Json:
     """A constant, because Spark does not store the initial offset and asks for it again on a replay."""
     return {_INITIAL: {}}
@@ -85,6 +96,9 @@ def to_json(checkpoint: Checkpoint, notes: Iterable[str] = ()) -> Json:
         marks = [f"{number}={epoch}/{since}" for number, (epoch, since) in own.items()]
         for first in range(0, len(marks), _MARKS_IN_A_NOTE):
             keys.append(f"@epochs:{topic}:{','.join(marks[first : first + _MARKS_IN_A_NOTE])}")
+    keys += [f"@plan:{checkpoint.plan}"] if checkpoint.plan else []
+    keys += [f"@cores:{checkpoint.cores}"] if checkpoint.cores else []
+    keys += [f"@most:{checkpoint.most}"] if checkpoint.most else []
     keys += [_MEMBER] if checkpoint.member else []
     keys += [_MOVED] if checkpoint.moved else []
     keys += [] if checkpoint.phase is None else [f"@live:{checkpoint.epoch}" if checkpoint.epoch else _STANDBY]
@@ -94,7 +108,7 @@ def to_json(checkpoint: Checkpoint, notes: Iterable[str] = ()) -> Json:
 
 def from_json(json: object) -> Checkpoint:
     positions, ids, origins, marks = {}, {}, {}, {}
-    phase = None
+    phase = plan = cores = most = None
     members: dict[str, Any] = json if isinstance(json, dict) else {str(json): None}
     for key, value in members.items():
         if not key.startswith("@") and _is_partition_map(value):
@@ -108,12 +122,18 @@ def from_json(json: object) -> Checkpoint:
                 marks[TopicPartition(match[1], int(number))] = Mark(int(epoch), int(since))
         elif (match := _LIVE.fullmatch(key)) or key == _STANDBY:
             phase = Phase(int(match[1])) if match else STANDBY
+        elif match := _PLAN.fullmatch(key):
+            plan = match[1]
+        elif match := _CORES.fullmatch(key):
+            cores = int(match[1])
+        elif match := _MOST.fullmatch(key):
+            most = int(match[1])
         elif key not in (_MEMBER, _MOVED):
             raise CheckpointError(
                 f"The checkpoint's offsets hold '{key[:100]}', which this version of zkafka cannot read. If a "
                 "later zkafka wrote them, upgrade. If another kind of source did, use a new checkpointLocation."
             )
-    return Checkpoint(positions, ids, origins, _MEMBER in members, phase, marks, _MOVED in members)
+    return Checkpoint(positions, ids, origins, _MEMBER in members, phase, marks, _MOVED in members, plan, cores, most)
 
 
 def start_from_json(json: object) -> Checkpoint | None:

@@ -1,5 +1,7 @@
 """Finds our offsets in the files of a checkpoint's directory, which are Spark's."""
 
+import hashlib
+import re
 from collections.abc import Sequence
 from json import dumps, loads
 
@@ -17,3 +19,23 @@ def with_source(lines: Sequence[str], index: int, source: Checkpoint) -> list[st
     places = [n for n, line in enumerate(lines) if n >= 2 and in_log(["", "", line])]
     line = lines[places[index]]
     return [*lines[: places[index]], line[: line.index("{")] + dumps(to_json(source)), *lines[places[index] + 1 :]]
+
+
+def digest(lines: Sequence[str]) -> str:
+    """Of what the batch reads up to. Where it began is left out, since a restored checkpoint begins it earlier."""
+    return hashlib.sha256(re.sub(r', "@from:[^"]*": \{\}', "", "\n".join(lines)).encode()).hexdigest()[:32]
+
+
+def planned_at(lines: Sequence[str]) -> int | None:
+    """Spark's time for the batch, in milliseconds. It stays when an operator changes the batch's offsets."""
+    found = re.search(r'"batchTimestampMs": ?([0-9]+)', "".join(lines[1:2]))
+    return int(found[1]) if found else None
+
+
+def has_note(lines: Sequence[str], note: str) -> bool:
+    """It spares parsing, which takes long with thousands of partitions."""
+    return any(f'"{note}": {{}}' in line for line in lines[2:])
+
+
+def plans_in(lines: Sequence[str]) -> set[str]:
+    return set(re.findall(r'"@plan:([0-9a-f]+)": \{\}', "\n".join(lines[2:])))

@@ -5,12 +5,12 @@ from contextlib import closing
 from dataclasses import replace
 from typing import Any, NamedTuple
 
+from ..checkpoint.directory import CheckpointFiles
 from ..checkpoint.offsets import Checkpoint, to_json
-from ..checkpoint.spark_log import in_log, with_source
+from ..checkpoint.spark_log import with_source
 from ..client.cluster import Cluster
 from ..errors import CheckpointError, OptionError
-from . import moving
-from .checkpoint_files import CheckpointFiles
+from . import moving, repairs
 from .lag import rows_of
 from .lines import printable
 from .output import print_json, print_table
@@ -27,6 +27,8 @@ class Standing(NamedTuple):
 
 def run(arguments: Namespace) -> bool:
     files = CheckpointFiles(arguments.location)
+    if arguments.replan or arguments.to_sink:
+        return repairs.run(arguments, files)
     standing = _standing(files)
     if arguments.to_offset or arguments.to:
         return _move(arguments, files, standing)
@@ -46,20 +48,13 @@ def run(arguments: Namespace) -> bool:
 
 
 def _standing(files: CheckpointFiles) -> Standing:
-    batch, finished = (max(files.batches(log), default=None) for log in ("offsets", "commits"))
+    batch, finished = files.last("offsets"), files.last("commits")
     if batch is None:
-        raise CheckpointError(
-            f"Found no batch in {files.location}. Name a query's checkpointLocation, which holds the folder offsets."
-        )
-    try:
-        ends = in_log(lines := files.offsets(batch))
-        done = (
-            [Checkpoint(end.origins, end.ids) for end in ends] if finished is None else in_log(files.offsets(finished))
-        )
-    except ValueError:
-        raise CheckpointError(f"The last files in {files.location}/offsets are damaged.") from None
-    if len(lines) < 3:
-        raise CheckpointError(f"The file offsets/{batch} in {files.location} is damaged.")
+        raise moving.no_batch(files)
+    lines, ends = files.offsets(batch), moving.sources_in(files, batch)
+    done = (
+        [Checkpoint(end.origins, end.ids) for end in ends] if finished is None else moving.sources_in(files, finished)
+    )
     if not ends or len(ends) != len(done):
         raise CheckpointError(
             f"The last batches in {files.location} do not hold the offsets of the same Kafka sources."
@@ -97,7 +92,7 @@ def _move(arguments: Namespace, files: CheckpointFiles, standing: Standing) -> b
     before = replace(done, positions={**end.origins, **done.positions})
     after = moving.target(arguments, before)
     unfinished = None if standing.finished == standing.batch else standing.batch
-    moving.refuse_to_break_exactly_once(arguments, files.query_id(), before, after, unfinished)
+    moving.refuse_to_break_exactly_once(arguments, files, before, after, unfinished)
     changes = moving.changes(before, after)
     if not arguments.json:
         print_table(changes)

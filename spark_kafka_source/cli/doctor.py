@@ -148,6 +148,7 @@ def _check_sink(report: _Report, settings: SinkSettings, topics: list[str]) -> N
             report.check(f"topic {name}", partial(sink_checks.topic, cluster, name))
         if settings.producer.transactions:
             report.check("Exactly once", transactions)
+            report.check("State topic", partial(sink_checks.state_safety, cluster, settings, topics))
 
 
 def _topics(report: _Report, connection: ConnectionSettings, reading: ReadSettings) -> None:

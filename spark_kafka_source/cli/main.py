@@ -106,8 +106,15 @@ def _add_moving(checkpoint: argparse.ArgumentParser) -> None:
     to = checkpoint.add_mutually_exclusive_group()
     to.add_argument("--to", metavar="TIME", help="move every partition to a time, to earliest or to latest")
     to.add_argument("--to-offset", action="append", metavar="TOPIC:PARTITION:OFFSET", help="move one; repeat for more")
+    to.add_argument("--replan", action="store_true", help="drop the unfinished batch, so that it is planned anew")
+    to.add_argument("--to-sink", action="store_true", help="bring a restored checkpoint up to its exactly-once sink")
+    sinks = checkpoint.add_mutually_exclusive_group()
+    sinks.add_argument(
+        "--sink", action="append", metavar="ID", help="the query's kafka.transactional.id; repeat for more"
+    )
+    sinks.add_argument("--no-sink", action="store_true", help="the query has no exactly-once sink, so look for none")
     checkpoint.add_argument("--source", type=_whole(0), metavar="N", help="which Kafka source, if there are several")
-    checkpoint.add_argument("--yes", action="store_true", help="make the move, instead of only showing it")
+    checkpoint.add_argument("--yes", action="store_true", help="make the change, instead of only showing it")
     checkpoint.add_argument("--stopped", action="store_true", help="do not look whether the query is running")
 
 

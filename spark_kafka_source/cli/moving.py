@@ -4,47 +4,67 @@ import time
 from argparse import Namespace
 from collections.abc import Sequence
 from contextlib import closing, suppress
-from functools import partial
 from itertools import pairwise
 from typing import Any
 
+from ..checkpoint.directory import CheckpointFiles
 from ..checkpoint.offsets import Checkpoint
+from ..checkpoint.spark_log import in_log
 from ..client.cluster import Cluster
 from ..driver.bounds import look_up
 from ..driver.load_lock import is_occupied
 from ..driver.lookup import OffsetLookup
-from ..errors import AccessError, CheckpointError, OptionError
+from ..errors import CheckpointError, OptionError
 from ..model import TopicPartition, ids_differ, listing
 from ..options import positions
 from ..options.bounds import Timestamps
 from ..options.source import parse
-from ..retry import Deadline
-from ..transactions import store
-from ..transactions.names import Names
-from ..transactions.state import Decision
-from .checkpoint_files import CheckpointFiles
-from .session import FIRST_SECONDS, ask, options_from, settings_from
+from .session import options_from
+from .sinks import Sink, sinks_of
 
 _RECENT_SECONDS = 60, 3600  # Within these bounds, a batch is recent for twice the usual time between two.
 _BATCHES_LOOKED_AT = 6
 _EARLIEST_TIME = 10**12  # In 2001. A smaller number is more likely an offset.
 _STOP_IT = "Stop it first. If you are sure that it is stopped, add --stopped."
+_IF_NOT_ITS_SINK = "If that sink is another query's, name this one's with --sink, or add --no-sink."
 
 
-def refuse_unless_movable(end: Checkpoint, unfinished: int) -> None:
+def no_batch(files: CheckpointFiles) -> CheckpointError:
+    return CheckpointError(
+        f"Found no batch in {files.location}. Name a query's checkpointLocation, which holds the folder offsets."
+    )
+
+
+def sources_in(files: CheckpointFiles, batch: int) -> list[Checkpoint]:
+    """The ends of that batch's Kafka sources."""
+    with suppress(ValueError):
+        if len(lines := files.offsets(batch)) >= 3:
+            return in_log(lines)
+    raise CheckpointError(f"The file offsets/{batch} in {files.location} is damaged.")
+
+
+def refuse_a_groups(end: Checkpoint) -> None:
     if end.member or end.phase:
         raise CheckpointError(
             "This query takes its positions from its consumer group. Stop all members, and reset the group's offsets."
         )
-    if unfinished and not (end.ids or end.marks or end.origins or end.moved):
-        raise CheckpointError(
-            'The unfinished batch was planned by format("kafka"), which would run it whatever this command does. '
-            'Switch the query to format("zkafka"), and use skipRecords.'
-        )
+
+
+def refuse_several_unfinished(unfinished: int) -> None:
     if unfinished > 1:
         raise CheckpointError(
             "Several batches are unfinished, as under asynchronous progress tracking. Let them finish."
         )
+
+
+def refuse_unless_movable(end: Checkpoint, unfinished: int) -> None:
+    refuse_a_groups(end)
+    if unfinished and not (end.ids or end.marks or end.origins or end.moved or end.plan):
+        raise CheckpointError(
+            'The unfinished batch was planned by format("kafka"), which would run it whatever this command does. '
+            'Switch the query to format("zkafka"), and use skipRecords.'
+        )
+    refuse_several_unfinished(unfinished)
 
 
 def refuse_if_running(files: CheckpointFiles, places: Sequence[Checkpoint]) -> None:
@@ -87,7 +107,7 @@ def target(arguments: Namespace, before: Checkpoint) -> Checkpoint:
     ids = {**before.ids, **{topic: topic_id for topic, topic_id in logs.ids.items() if topic in topics}}
     kept = {tp: at for tp, at in before.positions.items() if tp.topic not in recreated}
     marks = {tp: mark for tp, mark in before.marks.items() if tp in kept and tp not in moved}
-    return Checkpoint(kept | moved, ids, marks=marks, moved=True)
+    return Checkpoint(kept | moved, ids, marks=marks, moved=True, most=before.most)
 
 
 def _check_time(text: str) -> None:
@@ -123,38 +143,26 @@ def changes(before: Checkpoint, after: Checkpoint) -> list[dict[str, Any]]:
 
 
 def refuse_to_break_exactly_once(
-    arguments: Namespace, query: str, before: Checkpoint, after: Checkpoint, unfinished: int | None
+    arguments: Namespace, files: CheckpointFiles, before: Checkpoint, after: Checkpoint, unfinished: int | None
 ) -> None:
-    """A checkpoint does not name its sink, but an exactly-once sink's state names its query."""
     back = any(at < before.positions[tp] and not _is_new(tp, before, after) for tp, at in after.positions.items())
-    if not back and unfinished is None:
-        return
-    suffix = Names("").topic
-    with closing(Cluster(settings_from(arguments).connection)) as cluster:
-        topics = ask(cluster, FIRST_SECONDS, lambda deadline: cluster.describe(None, deadline, lambda name: False))
-        states = [name for name in topics if name.endswith(suffix)]
-        decisions = {
-            name.removesuffix(suffix): ask(cluster, FIRST_SECONDS, partial(_decision, cluster, name)) for name in states
-        }
-    for sink, decision in decisions.items():
-        if decision is None or decision.origin.query != query:
-            continue
-        if unfinished is not None and (decision.origin.batch or 0) >= unfinished:
-            raise CheckpointError(
-                f"The exactly-once sink '{sink}' has already decided on the unfinished batch {unfinished}. Run the "
-                "query until that batch has finished, and then move it."
-            )
-        if back:
-            raise CheckpointError(
-                f"The query writes exactly once, as '{sink}', and going back would write rows a second time. To do "
-                "that on purpose, start a new query there, with another kafka.transactional.id."
-            )
+    sinks = sinks_of(arguments, files) if back or unfinished is not None else []
+    if unfinished is not None:
+        refuse_if_decided(sinks, unfinished)
+    if back and (names := [f"'{sink.name}'" for sink in sinks if sink.stored.decision]):
+        raise CheckpointError(
+            f"The query writes exactly once, as {listing(names)}, and going back would write rows a second time. To do "
+            f"that on purpose, start a new query there, with another kafka.transactional.id. {_IF_NOT_ITS_SINK}"
+        )
 
 
-def _decision(cluster: Cluster, topic: str, deadline: Deadline) -> Decision | None:
-    with suppress(AccessError):  # It is some other team's sink.
-        return store.read(cluster, topic, deadline, create=False)[0]
-    return None
+def refuse_if_decided(sinks: Sequence[Sink], batch: int) -> None:
+    for sink in sinks:
+        if sink.has_decided(batch):
+            raise CheckpointError(
+                f"The exactly-once sink '{sink.name}' has already decided on the unfinished batch {batch}. Run the "
+                f"query until that batch has finished. {_IF_NOT_ITS_SINK}"
+            )
 
 
 def _is_new(tp: TopicPartition, before: Checkpoint, after: Checkpoint) -> bool:

@@ -44,6 +44,8 @@ class Code(IntEnum):
     ILLEGAL_SASL_STATE = 34
     UNSUPPORTED_VERSION = 35
     TOPIC_ALREADY_EXISTS = 36
+    INVALID_REPLICATION_FACTOR = 38
+    INVALID_CONFIG = 40
     NOT_CONTROLLER = 41
     INVALID_REQUEST = 42
     UNSUPPORTED_FOR_MESSAGE_FORMAT = 43
@@ -129,13 +131,15 @@ FINAL = {
     Code.DUPLICATE_SEQUENCE_NUMBER: _IN_THE_LOG,
     Code.UNKNOWN_PRODUCER_ID: _IN_THE_LOG,
     Code.TOPIC_ALREADY_EXISTS: _IN_THE_LOG,
+    Code.INVALID_REPLICATION_FACTOR: _IN_THE_LOG,
+    Code.INVALID_CONFIG: _IN_THE_LOG,
     Code.OPERATION_NOT_ATTEMPTED: _IN_THE_LOG,
     Code.TRANSACTIONAL_ID_NOT_FOUND: _IN_THE_LOG,
     Code.INVALID_TRANSACTION_TIMEOUT: "Lower kafka.transaction.timeout.ms to the brokers' transaction.max.timeout.ms",
     **dict.fromkeys(
         _FENCED,
-        "The transaction has ended, and its rows stay invisible. If the batch took too long, limit its size or raise "
-        "kafka.transaction.timeout.ms. Otherwise another writer has the same kafka.transactional.id",
+        "The transaction has ended, and its rows stay invisible. Start the query again. If it was not being stopped "
+        "or replaced, another writer has the same kafka.transactional.id: give each its own",
     ),
 }
 

@@ -6,7 +6,7 @@ from typing import Any, TypeVar
 
 from kafka.protocol.consumer import FetchRequest, ListOffsetsRequest, OffsetForLeaderEpochRequest
 
-from ..model import EpochEnd, Found, Isolation, TopicPartition, listing
+from ..model import AbortedTransaction, EpochEnd, Found, Isolation, TopicPartition, listing
 from ..retry import Deadline, Transient
 from . import codes, packed_offsets
 from .cluster import Cluster
@@ -132,6 +132,14 @@ def fetch_once(
         codes.check(answer.error_code, f"partition {tp}")
         return answer
     raise Transient(f"the broker throttled a look at partition {tp}")
+
+
+def aborted_in(answer: Any) -> list[AbortedTransaction]:
+    """From a fetch's answer for one partition."""
+    return [
+        AbortedTransaction(producer=each.producer_id, first_offset=each.first_offset)
+        for each in answer.aborted_transactions or ()
+    ]
 
 
 def first_stored(cluster: Cluster, tp: TopicPartition, offset: int, deadline: Deadline) -> int | None:

@@ -12,6 +12,7 @@ from ..plan.bytes import offsets_within
 from ..plan.pacing import Pacer
 from .record_times import RecordTimes
 
+LARGE_BACKLOG = 2_000_000  # Offsets. A query of 2,500 rows a second would need a transaction's whole timeout for them.
 _SAMPLED_PARTITIONS = 32  # They share one small fetch, and more would get only a record or two each.
 _MOST_REALIGNMENTS = 3  # A shorter batch holds another mix of partitions, so its bytes are measured again.
 _FEWEST_SAMPLED = 16  # Offsets of a partition, so that one odd record does not speak for it.
@@ -26,16 +27,26 @@ class Backpressure:
         # Under availableNow, holding a backlog back would end the run with records unread.
         self._gate = None if available_now else limits.MinimumGate(self._limits)
         self._pacer = Pacer(self._limits.target_duration) if self._limits.target_duration else None
+        self._unlimited = not (self._limits.max_offsets or self._limits.max_bytes or self._pacer)
         self._turn = 0  # Which partition is served first when there are too few offsets for all.
         self._taken = self._backlog = 0
         self._began_at: float | None = None
 
-    def sizes(self, backlogs: Sequence[OffsetRange], *, urgent: bool = False) -> limits.Sizes:
-        """How many offsets to take from the front of each backlog. An urgent one waits for no minimum."""
+    def sizes(
+        self, backlogs: Sequence[OffsetRange], *, urgent: bool = False, first: bool = False, most: int | None = None
+    ) -> limits.Sizes:
+        """How many offsets to take from the front of each backlog. An urgent one waits for no minimum.
+
+        `first` is for a query's first batch. `most` is what its sink can take, and counts if no option sets a limit.
+        """
         sizes: limits.Sizes = {span.tp: span.size for span in backlogs}
-        self._backlog = sum(sizes.values())
+        self._backlog, group = sum(sizes.values()), self._reading.group
         if self._gate and not urgent and not self._gate.opens(self._backlog, time.monotonic()):
             sizes = dict.fromkeys(sizes, 0)
+        elif self._unlimited and first and self._backlog > LARGE_BACKLOG and not (group and group.mode.joins):
+            sizes = dict.fromkeys(sizes, 0)  # An exactly-once sink makes itself known only after a batch.
+        elif self._unlimited and most and self._backlog > most:
+            return self._times.aligned(backlogs, most)  # Nobody asked for this limit, so it must make no row late.
         elif self._backlog and self._limits.aligned:
             sizes = self._aligned(backlogs)
         elif self._backlog and (self._pacer or self._limits.max_bytes):

@@ -32,6 +32,7 @@ from .lookup import OffsetLookup
 from .modes.base import ModeFactory
 from .quota_watch import QuotaWatch
 from .record_times import RecordTimes
+from .sink_pace import SinkPace
 
 # Spark asks every 10 ms while there is nothing to read. The pause between two looks doubles up to this.
 _LONGEST_IDLE_PAUSE = 0.25
@@ -77,6 +78,7 @@ class StreamPlanner:
         self._lookup = OffsetLookup(self._resources.enter_context(closing(Cluster(connection))), reading)
         self._times = RecordTimes(self._lookup, reading, self._warn)
         self._backpressure = Backpressure(self._lookup.cluster, self._times, reading, available_now=available_now)
+        self._sink_pace = SinkPace()
         self._mode = make_mode(reading, self._lookup, self._warn)
         self._resources.callback(self._mode.close)
 
@@ -128,6 +130,7 @@ class StreamPlanner:
         self._last_parsed = end_json, end
         self._start_checked |= start is None  # That batch began where the options say.
         self._presence.stand_at(end)
+        self._sink_pace.batch_began(end, 0)
         if end.moved:
             return []
         if start and not self._started and (unknown := without_origin(start, end)):
@@ -143,9 +146,15 @@ class StreamPlanner:
         for span in self._reading.decode.skipped:
             if any(each.tp == span.tp and each.start < span.end and span.start < each.end for each in ranges):
                 self._warn(f"Skipping {span}, as skipRecords says.")
+        self._sink_pace.batch_began(end, sum(span.size for span in ranges))
         ranges = list(wanted(ranges, self._reading.where))
         self._quota.batch_began(ranges)
-        return to_tasks(ranges, self._reading.tasks, os.cpu_count() or 1)
+        return to_tasks(ranges, self._reading.tasks, end.cores or os.cpu_count() or 1)
+
+    def plan_of(self, start_json: Json, end_json: Json) -> str | None:
+        """None if the source has no part in the batch, since its offset is then an earlier batch's."""
+        end = self._start_in(end_json)
+        return end.plan if end and start_json != end_json else None
 
     def progress(self) -> Json:
         """The logs' ends, with notes for the user's process."""
@@ -199,13 +208,15 @@ class StreamPlanner:
         begun = begins(position, logs)
         scope = self._mode.scope(begun, logs)
         backlogs = [OffsetRange(tp, begin, scope.ends[tp], logs.ids.get(tp.topic)) for tp, begin in begun.items()]
+        most = self._sink_pace.most(start)
         if single_batch:
             sizes: limits.Sizes = {span.tp: span.size for span in backlogs}
         else:
-            sizes = self._backpressure.sizes(backlogs, urgent=scope.urgent)
+            sizes = self._backpressure.sizes(backlogs, urgent=scope.urgent, first=start is None, most=most)
         end = replace(batch_end(position, logs, sizes, after=start or Checkpoint()), phase=scope.phase)
         if start and changes_nothing(start, end, rebalancing=rebalancing):
             return None
+        end = replace(end, plan=offsets.new_plan(), cores=os.cpu_count(), most=most)
         found = [*scope.losses, *losses_between(position, end)]
         if start and end.member:
             # The group's offsets went with the old topic, so only the checkpoint still knows of it.

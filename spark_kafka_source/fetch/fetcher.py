@@ -6,7 +6,7 @@ from typing import Any
 from ..client import codes
 from ..client.cluster import Cluster
 from ..client.codes import Code
-from ..client.offsets import list_offsets
+from ..client.offsets import aborted_in, list_offsets
 from ..losses import Loss
 from ..model import EARLIEST, LATEST, Isolation, OffsetRange, TopicPartition, listing
 from ..options.reading import ReadSettings
@@ -194,8 +194,7 @@ class Fetcher:
 
     def _deliver_records(self, cursor: Cursor, answer: Any) -> bool:
         # Some brokers list aborted transactions under read_uncommitted too.
-        listed = answer.aborted_transactions if self._read_committed else None
-        aborted = [(transaction.first_offset, transaction.producer_id) for transaction in listed or ()]
+        aborted = aborted_in(answer) if self._read_committed else []
         # A high watermark that a broker leaves unset must not hide records that planning has seen.
         known_end = max(answer.high_watermark, cursor.end)
         chunk = frame(cursor.tp, answer.records, cursor.position, cursor.end, aborted, known_end)

@@ -12,7 +12,8 @@ from .names import sort_names
 from .sides import SINK
 from .writing import ProducerSettings, producer_settings
 
-_SPARKS_OWN = ("checkpointlocation", "queryname")
+_CHECKPOINT = "checkpointlocation"
+_SPARKS_OWN = (_CHECKPOINT, "queryname")
 
 
 @dataclass(frozen=True)
@@ -23,6 +24,9 @@ class SinkSettings:
     topic: str | None
     include_timestamp: bool
     batch_id: int | None  # For a write in `foreachBatch` that Spark does not tell.
+    outside_streams: bool  # The user says so, with batchId=none.
+    accepted_batch: int | None
+    checkpoint: str | None
     given: frozenset[str]  # The names of the options that were set, in lower case.
     log_level: str
     tune_workers: bool
@@ -36,8 +40,9 @@ def parse(options: Mapping[str, str], columns: Collection[str]) -> SinkSettings:
             "INSERT INTO name WITH (...), since Spark does not pass a table's options to a Python sink."
         )
     raw, given = sort_names({name: text for name, text in options.items() if name.lower() not in _SPARKS_OWN}, SINK)
-    if "batchId" in raw and "kafka.transactional.id" not in raw:
-        raise OptionError("batchId alone does not make a write exactly once. Set kafka.transactional.id too.")
+    for name in "batchId", "acceptBatch":
+        if name in raw and "kafka.transactional.id" not in raw:
+            raise OptionError(f"{name} alone does not make a write exactly once. Set kafka.transactional.id too.")
     if "keyFormat" in raw and "key" not in columns:
         log.warning("Ignoring keyFormat, since there is no column key.")
     return SinkSettings(
@@ -47,6 +52,9 @@ def parse(options: Mapping[str, str], columns: Collection[str]) -> SinkSettings:
         topic=raw["topic"],
         include_timestamp=raw["includeTimestamp"],
         batch_id=raw["batchId"],
+        outside_streams="batchId" in raw and raw["batchId"] is None,
+        accepted_batch=raw["acceptBatch"],
+        checkpoint=next((text for name, text in options.items() if name.lower() == _CHECKPOINT), None),
         given=given,
         log_level=raw["logLevel"],
         tune_workers=raw["tuneWorkers"],

@@ -194,7 +194,8 @@ SINK_OPTIONS = {
     "kafka.partitioner.ignore.keys": Option(v.boolean, "false"),
     "kafka.allow.auto.create.topics": Option(v.boolean, "true"),
     "kafka.transactional.id": Option(v.sink_name),
-    "batchId": Option(v.integer(0)),
+    "batchId": Option(v.batch_id),
+    "acceptBatch": Option(v.integer(0)),
     "kafka.transaction.timeout.ms": Option(v.protocol_timeout, "900000"),
 }
 

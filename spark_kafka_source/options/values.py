@@ -204,6 +204,13 @@ def topic(value: str) -> str:
     return value
 
 
+def batch_id(value: str) -> int | None:
+    try:
+        return None if value.lower() == "none" else integer(0)(value)
+    except ValueError as expected:
+        raise ValueError(f"none, or {expected}") from None
+
+
 def sink_name(value: str) -> str:
     if not is_topic(value) or len(value) > 200:
         raise ValueError("1 to 200 letters, digits, '.', '_' and '-', since a topic is named after it")

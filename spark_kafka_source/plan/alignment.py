@@ -76,7 +76,8 @@ def _next_time(first: _Cut | None, low: _Cut, high: _Cut, limit: int, pace: Pace
             stride = min(covered * (aim - low.total) / (low.total - first.total), covered * _LARGEST_STRIDE)
             stride = max(stride, covered >> max(0, 8 - question))  # Thinning records must not slow it for long.
         else:
-            stride = max(pace.span, covered * _LARGEST_STRIDE)
+            # From the middle of a log, the first questions all fall before the batch's start.
+            stride = max(pace.span << min(2 * question, 63), covered * _LARGEST_STRIDE)
     elif question % 3 == 2 or question > 12:
         stride = (high.time - low.time) // 2
     else:

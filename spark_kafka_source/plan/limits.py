@@ -3,10 +3,12 @@
 from collections.abc import Mapping
 from itertools import accumulate, pairwise
 
-from ..model import TopicPartition
+from ..model import MAX_LONG, TopicPartition
 from ..options.reading import Limits
 
 Sizes = Mapping[TopicPartition, int]  # Numbers of offsets.
+
+_SLOWEST_EXPECTED = 100  # Offsets a second, for a query whose speed is not known yet.
 
 
 def share(backlogs: Sizes, limit: int) -> Sizes:
@@ -59,3 +61,14 @@ class MinimumGate:
             self._opened_at = now
             return True
         return False
+
+
+def most_in_time(most: int | None, taken: int, seconds: float, timeout: float) -> int:
+    """How many offsets fit into half of a sink's `timeout`, now that `taken` have needed `seconds`.
+
+    A small batch's time is mostly overhead, so a quick batch never lowers the figure. `most` is the one until now.
+    """
+    fitting = int(taken * timeout / 2 / max(seconds, 0.001))
+    if seconds > timeout / 4 and taken:
+        return max(fitting, 1)
+    return min(max(fitting, most or int(_SLOWEST_EXPECTED * timeout) + 1), MAX_LONG)

@@ -11,6 +11,8 @@ repeat of any of the last five. The rules:
 5. A sequence error behind a failed batch only follows from that failure. On the oldest batch it means that the broker
    has lost what it knew of us. Then all batches are numbered from 0 under a new epoch, once none is out.
 6. Unless that could double or reorder a record. Then the lane gives up.
+7. A broker goes by the records' own times to decide that a producer has been idle for long, and then forgets it. So in
+   a `forgettable` lane only the oldest batch is sent, and its sender looks in the log before it repeats one in doubt.
 """
 
 from collections import deque
@@ -71,6 +73,7 @@ class Lane(Generic[Batch]):
         self.numbering = numbering
         self.entries: deque[Entry[Batch]] = deque()
         self.size = 0
+        self.forgettable = False
         self._idempotent = idempotent
         self._out = 0
         self._node = -1
@@ -85,7 +88,7 @@ class Lane(Generic[Batch]):
         """The batch that this broker may be sent now."""
         if not self._out:
             return self.entries[0] if self.entries else None
-        if not self._flowing or node != self._node or self._out >= min(WINDOW, len(self.entries)):
+        if self.forgettable or not self._flowing or node != self._node or self._out >= min(WINDOW, len(self.entries)):
             return None
         return self.entries[self._out]
 

@@ -3,6 +3,7 @@
 import random
 import time
 from collections import defaultdict
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
@@ -10,7 +11,7 @@ from kafka.protocol.producer import ProduceRequest
 
 from ..client.cluster import Cluster
 from ..client.pipeline import Pipelines
-from ..errors import ClusterError
+from ..errors import AccessError, ClusterError
 from ..logger import log
 from ..model import TopicPartition
 from ..options.writing import ProducerSettings
@@ -20,10 +21,12 @@ from . import request
 from .answers import judge
 from .identity import Identity
 from .lane import Entry, InDoubt, Lane, Numbering, Outcome
+from .log_search import LogSearch, begin_searches
 
 _Load = dict[TopicPartition, Entry[RecordBatch]]  # One request's.
 
 _LOOK_SECONDS = 0.01  # How soon the end of a backoff or of a throttle is noticed.
+_OLD_SECONDS = 600  # Brokers forget a producer after a day by default, and hardly any is set to less than this.
 _BROKERS_SHARE = 0.9  # Of the request timeout. A broker's own word on a timeout says more than a silence.
 
 
@@ -47,6 +50,7 @@ class Sender:
         self._topic_ids: dict[str, str | None] = {}
         self._busy: dict[TopicPartition, Lane[RecordBatch]] = {}  # The one served longest ago comes first.
         self._troubles: dict[TopicPartition, _Trouble] = {}
+        self._searches: dict[TopicPartition, LogSearch] = {}
         self._stale: set[TopicPartition] = set()
         self._new: list[TopicPartition] = []
         self._size = 0
@@ -61,6 +65,11 @@ class Sender:
             numbering = self._identity.numberings.get((tp, topic_id), Numbering(self._identity.epoch))
             self._lanes[tp] = Lane(numbering, idempotent=self._identity.idempotent)
             self._new.append(tp)
+        # No broker forgets a producer whose transaction is open.
+        forgettable = self._identity.idempotent and not self._identity.transactional_id
+        if forgettable and tp not in self._searches and batch.latest_time < 1000 * (time.time() - _OLD_SECONDS):
+            self._lanes[tp].forgettable = True
+            self._searches[tp] = LogSearch(self._cluster, tp)
         self._busy.setdefault(tp, self._lanes[tp]).add(batch)
         self._size += batch.size
 
@@ -68,6 +77,9 @@ class Sender:
         """Do what can be done at once, and go on until at most that many bytes are unacknowledged."""
         if self._new:
             self._identity.admit(self._new)
+            with suppress(Transient):  # It only saves each of them a request of its own.
+                new = {tp: self._searches[tp] for tp in self._new if tp in self._searches}
+                begin_searches(self._cluster, new, Deadline(self._cluster.settings.request_timeout))
             self._new = []
         for trouble in self._troubles.values():  # Nothing was tried while the task waited for Spark's rows.
             trouble.since += time.monotonic() - self._worked_at
@@ -104,18 +116,40 @@ class Sender:
     def _send(self) -> None:
         now = time.monotonic()
         by_node = defaultdict(list)
-        for tp in self._busy:
+        for tp in list(self._busy):
             if tp in self._stale or self._resting(tp, now):
                 continue
             try:
                 node = self._cluster.leader(tp).node
                 if node not in self._cluster.brokers:
                     raise Transient(f"its leader, broker {node}, is not in the cluster")
-                by_node[node].append(tp)
+                if tp in self._searches:
+                    self._look_in_the_log(tp, node)
+                if tp in self._busy:
+                    by_node[node].append(tp)
             except Transient as failure:
                 self._note(tp, failure if tp.topic in self._cluster.topics else Transient("the topic does not exist"))
         for node, partitions in by_node.items():
             self._send_to(node, partitions)
+
+    def _look_in_the_log(self, tp: TopicPartition, node: int) -> None:
+        """Rule 7 of `lane`, just before the oldest batch is sent."""
+        lane, search, deadline = self._lanes[tp], self._searches[tp], Deadline(self._cluster.settings.request_timeout)
+        if (entry := lane.due(node)) is None:
+            return
+        begin_searches(self._cluster, {tp: search}, deadline)
+        if not entry.doubtful:
+            return
+        try:
+            offset = search.find(self._identity.stamp(entry.numbering), deadline)
+        except AccessError:
+            log.warning(
+                "Old records are sent to %s again, and may be doubled. Grant Read on the topic to prevent it.", tp
+            )
+            return
+        if offset is not None:
+            lane.sent(entry, node)
+            self._settle_one(tp, entry, Outcome.STORED, None, offset)
 
     def _send_to(self, node: int, partitions: list[TopicPartition]) -> None:
         address = self._cluster.brokers[node]
@@ -156,36 +190,43 @@ class Sender:
         answers = {(topic.name, each.index): each for topic in topics for each in topic.partition_responses}
         for tp, entry in load.items():
             outcome, failure = judge(answers[tp], entry.batch) if tp in answers else (Outcome.UNKNOWN, failed)
-            lane = self._lanes[tp]
-            oldest, size = entry is lane.entries[0], lane.size
-            try:
-                if lane.settle(entry, outcome):
-                    if self._identity.transactional_id:  # It would be committed without the lost records.
-                        raise InDoubt
-                    log.warning(
-                        "Partition %s has forgotten this producer's last records, as after an unclean election or a "
-                        "deletion. If it held them, they are lost. Going on with the next.",
-                        tp,
-                    )
-            except InDoubt:
-                raise ClusterError(
-                    f"Topic '{tp.topic}' partition {tp.partition} lost track of this producer while records were on "
-                    "their way, so going on could lose, double or reorder some. Run the write again, and look "
-                    "in the brokers' logs for an unclean election."
-                ) from None
-            self._size += lane.size - size
-            if outcome is Outcome.STORED and not self._identity.first:
-                self._identity.first = tp.topic, self._topic_ids[tp.topic], tp.partition, answers[tp].base_offset
-            if outcome is Outcome.TOO_LARGE:
-                smallest = self.too_large.get(tp.topic, entry.batch.plain_size)
-                self.too_large[tp.topic] = min(smallest, entry.batch.plain_size)
-            elif oldest and failure:
-                self._note(tp, failure)
-            elif oldest:
-                self._troubles.pop(tp, None)
-            if not lane.entries:
-                del self._busy[tp]
-                self._troubles.pop(tp, None)
+            self._settle_one(tp, entry, outcome, failure, answers[tp].base_offset if tp in answers else -1)
+
+    def _settle_one(
+        self, tp: TopicPartition, entry: Entry[RecordBatch], outcome: Outcome, failure: Transient | None, offset: int
+    ) -> None:
+        lane = self._lanes[tp]
+        oldest, size = entry is lane.entries[0], lane.size
+        try:
+            if lane.settle(entry, outcome):
+                if self._identity.transactional_id:  # It would be committed without the lost records.
+                    raise InDoubt
+                log.warning(
+                    "Partition %s has forgotten this producer's last records, as after an unclean election or a "
+                    "deletion. If it held them, they are lost. Going on with the next.",
+                    tp,
+                )
+        except InDoubt:
+            raise ClusterError(
+                f"Topic '{tp.topic}' partition {tp.partition} lost track of this producer while records were on "
+                "their way, so going on could lose, double or reorder some. Run the write again, and look "
+                "in the brokers' logs for an unclean election."
+            ) from None
+        self._size += lane.size - size
+        if outcome is Outcome.STORED and not self._identity.first:
+            self._identity.first = tp.topic, self._topic_ids[tp.topic], tp.partition, offset
+        if outcome is Outcome.STORED and oldest and tp in self._searches:
+            self._searches[tp].acknowledged(offset + entry.batch.records if offset >= 0 else 0)
+        if outcome is Outcome.TOO_LARGE:
+            smallest = self.too_large.get(tp.topic, entry.batch.plain_size)
+            self.too_large[tp.topic] = min(smallest, entry.batch.plain_size)
+        elif oldest and failure:
+            self._note(tp, failure)
+        elif oldest:
+            self._troubles.pop(tp, None)
+        if not lane.entries:
+            del self._busy[tp]
+            self._troubles.pop(tp, None)
 
     def _note(self, tp: TopicPartition, failure: Transient) -> None:
         log.debug("Trying again to write to %s: %s", tp, failure)

@@ -9,7 +9,7 @@ import pyarrow as pa
 
 from ..errors import Place, RecordError
 from ..logger import log
-from ..model import MAX_LONG, OffsetRange, TopicPartition
+from ..model import MAX_LONG, AbortedTransaction, OffsetRange, TopicPartition
 from ..options.reading import DecodeSettings
 from . import kernel
 from .codecs import Decompressor
@@ -19,7 +19,7 @@ from .undecodable import Undecodable
 # Large enough to hide the cost of handing a batch to Spark, small enough to matter little for memory.
 ARROW_BATCH_ROWS = 65_536
 ARROW_BATCH_BYTES = 4 << 20
-_HEADING = struct.Struct(">q35xqh4xi")
+_HEADING = struct.Struct(">qI11xi16xqhii")
 _EXTENT = struct.Struct(">qI9xhi")  # Its first offset, its size after these two, its attributes, and its last delta.
 _CONTROL = 0x20  # It ends a transaction.
 
@@ -31,7 +31,7 @@ class Chunk(NamedTuple):
     start: int
     end: int
     data: memoryview
-    aborted: Collection[tuple[int, int]]
+    aborted: Collection[AbortedTransaction]
     stored_offsets: int  # Those that `data` spans, beyond [start, end) too, and any hole before it.
     largest_batch: int
     held_bytes: int  # All of the fetched bytes that `data` keeps alive.
@@ -41,13 +41,20 @@ class Heading(NamedTuple):
     """Of a record batch."""
 
     offset: int
+    size: int  # Of all that follows this field.
+    last_delta: int
     producer: int
     epoch: int
+    sequence: int
     records: int
 
 
-def first_batch(records: bytes) -> Heading | None:
-    return Heading(*_HEADING.unpack_from(records)) if len(records) >= _HEADING.size else None
+def headings(records: bytes) -> Iterator[Heading]:
+    """Of the record batches in a fetch, the last of which may be cut short."""
+    at = 0
+    while at + _HEADING.size <= len(records):
+        yield (heading := Heading(*_HEADING.unpack_from(records, at)))
+        at += heading.size + 12
 
 
 def frame(
@@ -55,7 +62,7 @@ def frame(
     records: bytes,
     start: int,
     end: int,
-    aborted: Collection[tuple[int, int]] = (),
+    aborted: Collection[AbortedTransaction] = (),
     high_watermark: int = MAX_LONG,
 ) -> Chunk:
     """The part of a fetch's `records` that serves [start, end). It may cover only some of that, or nothing."""
@@ -83,7 +90,7 @@ def decode(chunks: Iterable[Chunk], settings: DecodeSettings) -> Iterator[pa.Rec
             chunk.tp.partition,
             chunk.start,
             chunk.end,
-            chunk.aborted,
+            [(each.first_offset, each.producer) for each in chunk.aborted],
             decompress,
             settings.check_crcs,
             null_timestamps,

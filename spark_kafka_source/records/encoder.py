@@ -34,6 +34,7 @@ class RecordBatch:
         self.tp = TopicPartition(packed.topic, packed.partition)
         self.records = packed.records
         self.plain_size = _BEFORE_CRC.size + _UNDER_CRC.size + len(packed.body)
+        self.latest_time = packed.latest_time
         self._times = packed.first_time, packed.latest_time
         self._codec, self._level = codec, level
         self._body = compress(codec, level, packed.body)

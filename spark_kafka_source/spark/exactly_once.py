@@ -2,96 +2,131 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+import re
+import shlex
+import time
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import reduce
+from typing import NamedTuple
 
-import pyspark
 from pyspark import TaskContext
 from pyspark.sql.datasource import WriterCommitMessage
 
+from .. import files
+from ..checkpoint import spark_log
+from ..driver import sink_pace
 from ..errors import OptionError, ZKafkaError
 from ..logger import log
 from ..options.sink import SinkSettings
 from ..produce.rows import Records
-from ..transactions import broker, protocol
+from ..transactions import broker, protocol, replays
 from ..transactions.names import Names
-from ..transactions.protocol import Plan, Report
-from ..transactions.state import NOTHING, UNNAMED, Origin, Tally
-from ..transactions.task import tally_of, write_open
+from ..transactions.plan import Orders, Plan, Report
+from ..transactions.state import NOTHING, UNKNOWN_INPUT, BatchInput, Lease, Origin, Tally
+from ..transactions.task import OpenWrite, tally_of
 from . import pairing
-from .pairing import spark_setting
+from .logged import logged_batch, logged_time
+from .origin import no_stream_runs, origin_of
+from .plain_errors import cluster_flags
 
 _ABANDON_SECONDS = 10  # It must not keep the user from the error for long.
-_SET_BY_A_STREAM = "spark.sql.streaming.internal.stateStore.partitions"
-_GIVE_THE_BATCH = 'In foreachBatch, write the function\'s own DataFrame with .option("batchId", batch_id).'
+_MOST_KEPT = 1 << 20  # Characters of a batch's offsets. They must fit into the decision's record, compressed.
+
+
+class Planned(NamedTuple):
+    plan: Plan
+    no_stream: bool  # No streaming query was running in the driver.
+    at: float  # By the monotonic clock of the driver's host.
 
 
 @dataclass
 class Message(WriterCommitMessage):
     report: Report
+    planned_at: float
+    plans: set[str]  # Of the sources whose marks the task has seen.
 
 
-def plan(settings: SinkSettings) -> Plan:
-    assert settings.producer.transactions
-    steps = protocol.recover(Names(settings.producer.transactions.id))
-    return broker.run(steps, settings.connection, settings.producer, settings.producer.max_block)
+def plan(settings: SinkSettings, *, streaming: bool) -> Planned:
+    orders = _orders(settings)
+    found = broker.run(protocol.recover(orders), settings.connection, settings.producer, settings.producer.max_block)
+    with suppress(OSError):  # For an abort that comes before any task has returned the plan.
+        (files.spark_scratch("leases") / orders.names.sink).write_text("{} {}".format(*found.lease))
+    return Planned(found, not streaming and no_stream_runs(), time.monotonic())
 
 
-def write(settings: SinkSettings, planned: Plan, pieces: Iterable[Records]) -> Message:
-    context, origin = TaskContext.get(), _origin(settings.batch_id)
+def write(settings: SinkSettings, planned: Planned, pieces: Iterable[Records]) -> Message:
+    context, origin = TaskContext.get(), origin_of(settings, planned.plan.lease, no_stream=planned.no_stream)
     assert context
-    pairing.sink_is_exactly_once()
+    plans = pairing.check_sources()
+
+    def checked() -> Iterator[Records]:
+        """A source in the same task has left its mark only once its rows come."""
+        yield from pieces
+        plans.update(pairing.check_sources())
+
     task, transaction = context.partitionId(), None
-    if protocol.must_write(planned, origin, task):
-        transaction = write_open(settings.connection, settings.producer, task, context.attemptNumber(), pieces)
+    if replays.must_write(planned.plan, origin, task):
+        attempt = OpenWrite(planned.plan, origin, task, context.attemptNumber(), settings.producer)
+        transaction = attempt.write(settings.connection, checked())
         tally = transaction.tally if transaction else NOTHING
     else:  # It must run to its end anyway, or a stateful query's state would not be updated.
-        tally = reduce(Tally.plus, map(tally_of, pieces), NOTHING)
-    return Message(Report(planned, origin, tally, transaction))
+        tally = reduce(Tally.plus, map(tally_of, checked()), NOTHING)
+    return Message(Report(planned.plan, origin, tally, transaction), planned.at, plans)
 
 
 def commit(settings: SinkSettings, messages: Sequence[WriterCommitMessage | None]) -> None:
-    reports = [each.report for each in messages if isinstance(each, Message)]
-    assert len(reports) == len(messages)
-    broker.run(protocol.commit(reports), settings.connection, settings.producer, settings.producer.delivery_timeout)
+    ours = [each for each in messages if isinstance(each, Message)]
+    assert len(ours) == len(messages)
+    assert settings.producer.transactions
+    reports, plans = [each.report for each in ours], {plan for each in ours for plan in each.plans}
+    given, earlier = _inputs(settings.checkpoint, reports[0].plan, reports[0].origin, plans)
+    steps = protocol.commit(reports, given, earlier)
+    broker.run(steps, settings.connection, settings.producer, settings.producer.delivery_timeout)
+    plans |= spark_log.plans_in((given.offsets or "").splitlines())
+    sink_pace.tell(plans, time.monotonic() - ours[0].planned_at, settings.producer.transactions.timeout)
 
 
-def abort(settings: SinkSettings, planned: Plan | None, messages: Sequence[WriterCommitMessage | None]) -> None:
-    """A stream's writer has no plan at this point, unless a task has returned it."""
-    planned = planned or next((each.report.plan for each in messages if isinstance(each, Message)), None)
-    if planned:
-        try:
-            broker.run(protocol.abandon(planned), settings.connection, settings.producer, _ABANDON_SECONDS)
-        except ZKafkaError as error:
-            log.warning("Transactions may stay open until the next start, or their timeout. %s", error)
+def abort(settings: SinkSettings, planned: Planned | None, messages: Sequence[WriterCommitMessage | None]) -> None:
+    """A stream's writer has no plan at this point."""
+    orders = _orders(settings)
+    plans = [planned.plan] if planned else [each.report.plan for each in messages if isinstance(each, Message)]
+    try:
+        lease = plans[0].lease if plans else _planned_lease(orders.names)
+        broker.run(protocol.abandon(orders, lease), settings.connection, settings.producer, _ABANDON_SECONDS)
+    except (ZKafkaError, OSError, ValueError) as error:
+        log.warning("Transactions may stay open until the next start, or their timeout. %s", error)
 
 
-def _unmarked_operation() -> str | None:
-    """Spark 4.2 runs a Connect client's foreachBatch in the client's own session, where it looks like a plain write."""
-    if not pyspark.__version__.startswith("4.2."):
-        return None
-    return pairing.id_in_job_tags("SparkConnect_OperationTag_.*?_Operation_")
+def _planned_lease(names: Names) -> Lease:
+    producer, epoch = map(int, (files.spark_scratch("leases") / names.sink).read_text().split())
+    return Lease(producer, epoch)
 
 
-def _origin(given_batch: int | None) -> Origin:
-    query, batch = spark_setting(pairing.QUERY_ID), spark_setting("streaming.sql.batchId")
-    run = pairing.run_id()
-    if query and batch and run:
-        return Origin(query, run, int(batch))
-    if operation := _unmarked_operation():
-        if given_batch is None:
-            raise OptionError(
-                "Under Spark Connect, Spark 4.2 does not tell a write whether it belongs to a micro-batch, so a replay "
-                f"could be written twice. {_GIVE_THE_BATCH} Outside a stream, give each write a higher batchId."
-            )
-        # That session outlives a query's restart, so any write may be a replay.
-        return Origin(UNNAMED, operation, given_batch)
-    if given_batch is None and not (query and batch) and not spark_setting(_SET_BY_A_STREAM):
-        return Origin()
-    if given_batch is None or not run:
+def _orders(settings: SinkSettings) -> Orders:
+    assert settings.producer.transactions
+    name = settings.producer.transactions.id
+    location = shlex.quote(re.sub("//[^/@]*:[^/@]*@", "//", settings.checkpoint or "CHECKPOINT"))
+    command = f"zkafka checkpoint {location} {cluster_flags(settings.connection)} --sink={name}"
+    return Orders(Names(name), settings.accepted_batch, command)
+
+
+def _inputs(checkpoint: str | None, plan: Plan, origin: Origin, plans: set[str]) -> tuple[BatchInput, BatchInput]:
+    """This batch's, and at the start of a run what the checkpoint has under the number of the sink's last batch."""
+    given, earlier = BatchInput(plans=tuple(sorted(plans))), UNKNOWN_INPUT
+    if origin.batch is None or (lines := logged_batch(checkpoint, origin, origin.batch)) is None:
+        return given, earlier
+    pairing.check_logged_sources(lines)
+    if not plans <= spark_log.plans_in(lines):
         raise OptionError(
-            "Spark does not tell this write which micro-batch it belongs to, as under Spark Connect, so a replay would "
-            f"be written twice. {_GIVE_THE_BATCH}"
+            f"The file offsets/{origin.batch} in this write's checkpointLocation is not the batch that is running. "
+            "Give the write its own query's checkpointLocation and batchId, and change no checkpoint that is in use."
         )
-    return Origin(UNNAMED, run, given_batch)
+    text = "\n".join(lines)
+    kept = text if len(text) <= _MOST_KEPT else None
+    given = given._replace(digest=spark_log.digest(lines), planned_at=spark_log.planned_at(lines), offsets=kept)
+    last = plan.last
+    if last and last.origin.batch is not None and last.origin.batch < origin.batch and last.origin.run != origin.run:
+        earlier = BatchInput(planned_at=logged_time(checkpoint, last.origin.batch, last.input.planned_at))
+    return given, earlier

@@ -1,81 +1,89 @@
-"""What a query's source and its exactly-once sink must know of each other.
+"""What an exactly-once sink must know of its query's sources.
 
-Spark lets them share nothing. So the sink's tasks leave a mark on their host, for which the source's tasks look.
+Spark lets them share nothing. So each task of a source leaves a mark on its executor, for which the sink's tasks look.
+After a shuffle they may miss it, and the commit then has only the checkpoint to go by.
 """
 
-import re
+from collections.abc import Sequence
 from contextlib import suppress
 from functools import cache
-
-from pyspark import TaskContext
+from typing import NamedTuple
 
 from .. import files
+from ..checkpoint.spark_log import has_note
 from ..errors import OptionError
 from ..failover.when_active import FAILOVER_SETTING
 from ..logger import log
 from ..model import Isolation
 from ..options.choices import GroupMode
 from ..options.reading import ReadSettings
+from .properties import QUERY_ID, spark_setting
 
-QUERY_ID = "sql.streaming.queryId"
-_NOT_WITH_FAILOVER = (
-    "kafka.transactional.id cannot be combined with groupMode=failover. After a crash, the standby goes on from the "
-    "group's offsets, and would write again a batch that the sink had committed just before. Remove one of the two."
-)
-
-
-def spark_setting(name: str) -> str | None:
-    """Only a task can see them, and only those that were set."""
-    context = TaskContext.get()
-    return context.getLocalProperty(name) if context else None
-
-
-def id_in_job_tags(prefix: str) -> str | None:
-    """The UUID that follows `prefix`, a regular expression."""
-    found = re.search(prefix + "([0-9a-f-]{36})", spark_setting("spark.job.tags") or "")
-    return found[1] if found else None
+_EXECUTION = "spark.sql.execution.root.id"  # All jobs of one run of a micro-batch have the same.
+_FOLLOWERS = {
+    GroupMode.FAILOVER: ("the standby", "Remove one of the two."),
+    GroupMode.MEMBER: (
+        "the next owner of its partitions",
+        "Remove one of the two. To go on without the membership, drain the query, and start one with a new "
+        "checkpointLocation, groupMode=commit and startingOffsets=committed.",
+    ),
+}
 
 
-def run_id() -> str | None:
-    """Where Spark does not tell it, the session stands in, since each run has one of its own."""
-    return spark_setting("sql.streaming.runId") or id_in_job_tags("spark-session-")
+class _Mark(NamedTuple):
+    """It is the name of an empty file, which is never seen half written."""
+
+    source: str
+    execution: str
+    plan: str
+    mode: str
+    isolation: str
 
 
-def sink_is_exactly_once() -> None:
-    if spark_setting(FAILOVER_SETTING):
-        raise OptionError(_NOT_WITH_FAILOVER)
-    if run := _run():
-        with suppress(OSError):
-            files.scratch("exactly-once", run[0]).write_text(run[1])
-
-
-def check_source(reading: ReadSettings) -> None:
-    mode, marked = reading.group and reading.group.mode, None
-    if not (run := _run()):
+def leave_mark(load_id: str, plan: str | None, reading: ReadSettings) -> None:
+    """For a task of a stream's source, before its first row. It replaces the mark of the source's last batch."""
+    if not (execution := spark_setting(_EXECUTION)):
         return
+    source, mode = load_id + (spark_setting(QUERY_ID) or ""), reading.group.mode if reading.group else GroupMode.NONE
     with suppress(OSError):
-        marked = files.scratch("exactly-once", run[0]).read_text()
-    if marked != run[1]:
-        return
-    if mode is GroupMode.FAILOVER:
-        raise OptionError(_NOT_WITH_FAILOVER)
-    if mode is GroupMode.MEMBER:
-        _warn_once(
-            "This query writes exactly once, but its source has groupMode=member. If it dies between the sink's commit "
-            "and the group's, the next owner of its partitions writes that batch again."
-        )
-    if reading.isolation is Isolation.READ_UNCOMMITTED:
-        _warn_once(
-            "This query writes exactly once, but its source also reads the records of aborted transactions. "
-            "Set kafka.isolation.level to read_committed."
-        )
+        folder = files.spark_scratch("sources")
+        (folder / ".".join(_Mark(source, execution, plan or "", mode, reading.isolation))).touch()
+        for other in folder.glob(f"{source}.*"):
+            if int(_Mark(*other.name.split(".")).execution) < int(execution):
+                other.unlink(missing_ok=True)
 
 
-def _run() -> tuple[str, str] | None:
-    query = spark_setting(QUERY_ID)
-    return (query, run_id() or "") if query else None
+def check_sources() -> set[str]:
+    """For a task of the sink. Returns the plans of the sources that have run this batch on its executor."""
+    if spark_setting(FAILOVER_SETTING):
+        raise _refusal(GroupMode.FAILOVER)
+    marks = [_Mark(*file.name.split(".")) for file in files.spark_scratch("sources").iterdir()]
+    marks = [each for each in marks if each.execution == spark_setting(_EXECUTION)]
+    for mark in marks:
+        if (mode := GroupMode(mark.mode)).joins:
+            raise _refusal(mode)
+        if mark.isolation == Isolation.READ_UNCOMMITTED:
+            _warn_of_aborted_records()
+    return {each.plan for each in marks if each.plan}
+
+
+def check_logged_sources(lines: Sequence[str]) -> None:
+    """For the commit, with the batch's file in the checkpoint."""
+    if has_note(lines, "@member"):
+        raise _refusal(GroupMode.MEMBER)
+
+
+def _refusal(mode: GroupMode) -> OptionError:
+    follower, advice = _FOLLOWERS[mode]
+    return OptionError(
+        f"kafka.transactional.id cannot be combined with groupMode={mode}. After a crash, {follower} goes on from the "
+        f"group's offsets, and would write again a batch that the sink had committed just before. {advice}"
+    )
 
 
 @cache
-def _warn_once(text: str) -> None:
-    log.warning("%s", text)
+def _warn_of_aborted_records() -> None:
+    log.warning(
+        "This query writes exactly once, but its source also reads the records of aborted transactions. "
+        "Set kafka.isolation.level to read_committed."
+    )

@@ -23,6 +23,11 @@ def plainly() -> Iterator[None]:
         raise
 
 
+def cluster_flags(connection: ConnectionSettings) -> str:
+    """For a command that an error names."""
+    return f"-b {connection.bootstrap[0]}" + (" -c client.properties" if connection.tls or connection.sasl else "")
+
+
 @contextmanager
 def with_next_steps(connection: ConnectionSettings) -> Iterator[None]:
     try:
@@ -31,8 +36,7 @@ def with_next_steps(connection: ConnectionSettings) -> Iterator[None]:
         if error.place is None:
             raise
         topic, partition, offset = error.place
-        login = " -c client.properties" if connection.tls or connection.sasl else ""
         which = f"-p {partition} --offset {offset} -n 1 --uncommitted"
-        command = f"zkafka read {topic} -b {connection.bootstrap[0]}{login} {which}"
+        command = f"zkafka read {topic} {cluster_flags(connection)} {which}"
         steps = f"To see the record: {command}\nTo pass it, add to the option skipRecords: {topic}:{partition}:{offset}"
         raise RecordError(f"{error}\n{steps}", error.place) from None

@@ -22,6 +22,7 @@ from ..errors import OptionError
 from ..model import MAX_LONG, OffsetRange
 from ..options.connection import ConnectionSettings
 from ..options.source import SourceSettings, check_batch, check_stream
+from .pairing import leave_mark
 from .plain_errors import plainly
 from .shipping import Shipped
 from .task import Task, read_task
@@ -101,17 +102,23 @@ class StreamReader(Shipped, DataSourceStreamReader, SupportsTriggerAvailableNow)
 
     @plainly()
     def partitions(self, start: Json, end: Json) -> Sequence[InputPartition]:
-        return _partitions(self._planner.tasks(start, end), self._settings.connection)
+        tasks, plan = self._planner.tasks(start, end), self._planner.plan_of(start, end)
+        # Even a batch that reads nothing has a task, to tell an exactly-once sink its plan.
+        return _partitions(tasks or [[]] * bool(plan), self._settings.connection, plan)
 
     def read(self, partition: InputPartition) -> Iterator[Any]:
+        if partition.value:
+            leave_mark(self._load_id, partition.value.plan, self._settings.reading)
         return read_task(partition.value, self._settings)
 
 
-def _partitions(tasks: list[list[OffsetRange]], connection: ConnectionSettings) -> list[InputPartition]:
+def _partitions(
+    tasks: list[list[OffsetRange]], connection: ConnectionSettings, plan: str | None = None
+) -> list[InputPartition]:
     from ..security.tls import current
 
     tls = connection.tls and current(connection.tls)
-    return [InputPartition(Task(ranges, tls)) for ranges in tasks]
+    return [InputPartition(Task(ranges, tls, plan)) for ranges in tasks]
 
 
 def _check_schema(settings: SourceSettings, schema: StructType) -> None:

@@ -6,8 +6,8 @@ from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any
 
 from ..errors import OptionError
-from .pairing import spark_setting
 from .plain_errors import plainly
+from .properties import spark_setting
 
 if TYPE_CHECKING:
     from pyspark.sql import DataFrame

@@ -13,8 +13,8 @@ from ..model import OffsetRange, listing
 from ..options.source import SourceSettings
 from ..security.settings import TlsSettings
 from . import worker
-from .pairing import check_source, spark_setting
 from .plain_errors import plainly, with_next_steps
+from .properties import spark_setting
 
 if TYPE_CHECKING:
     from ..records.decoder import Chunk
@@ -26,13 +26,14 @@ _DENYLIST = "spark.sql.kafka.disallowedOptions"
 class Task(NamedTuple):
     ranges: Sequence[OffsetRange]
     tls: TlsSettings | None  # The stores as the driver last read them. The reader's own date from load().
+    plan: str | None = None  # That of a stream's batch.
 
 
 def read_task(task: Task | None, settings: SourceSettings, *, moving: bool = False) -> Iterator[Any]:
     """Spark passes None for a batch without tasks. `moving` is for a batch read, whose bounds may move."""
     from ..fetch.prefetch import prefetch
 
-    if task is None:
+    if task is None or not task.ranges:
         return
     connection, reading = replace(settings.connection, tls=task.tls), settings.reading
     logger.configure(settings.log_level)
@@ -44,7 +45,6 @@ def read_task(task: Task | None, settings: SourceSettings, *, moving: bool = Fal
         closing(prefetch(task.ranges, connection, reading, moving=moving, zone=zone)) as chunks,
     ):
         yield from rows_in(chunks, settings, spark_setting(_ZONE), zone)
-    check_source(reading)
     if settings.tune_workers:
         worker.tune()
 

@@ -10,7 +10,7 @@ from pyspark.sql.datasource import DataSourceArrowWriter, DataSourceStreamArrowW
 
 from .. import logger
 from ..options.sink import SinkSettings
-from . import worker
+from . import continuous, worker
 from .plain_errors import plainly
 from .shipping import Shipped
 from .task import obey_denylist
@@ -20,7 +20,7 @@ if TYPE_CHECKING:
     from pyspark.sql.types import StructType
 
     from ..produce.rows import Records
-    from ..transactions.protocol import Plan
+    from .exactly_once import Planned
 
 _PIECE_BYTES = 4 << 20  # Of Spark's Arrow batches, this much is encoded at once.
 _FIRST_ROWS = 64
@@ -29,7 +29,7 @@ _FIRST_ROWS = 64
 class _Writer(Shipped):
     def __init__(self, settings: SinkSettings) -> None:
         self._settings = settings
-        self._planned: Plan | None = None
+        self._planned: Planned | None = None
 
     def plan(self, schema: StructType) -> None:
         """Before any task runs. A writer that only commits has no need of it."""
@@ -46,7 +46,7 @@ class _Writer(Shipped):
         if settings.producer.transactions:
             from . import exactly_once
 
-            self._planned = exactly_once.plan(settings)
+            self._planned = exactly_once.plan(settings, streaming=isinstance(self, StreamWriter))
 
     @plainly()
     def write(self, iterator: Iterator[pa.RecordBatch]) -> WriterCommitMessage:
@@ -109,4 +109,11 @@ class BatchWriter(_Writer, DataSourceArrowWriter):
 
 
 class StreamWriter(_Writer, DataSourceStreamArrowWriter):
-    pass
+    def plan(self, schema: StructType) -> None:
+        continuous.refuse_when_planning(self._settings.checkpoint)
+        super().plan(schema)
+
+    @plainly()
+    def commit(self, messages: list[WriterCommitMessage | None], batchId: int | None = None) -> None:
+        continuous.refuse_when_committing(messages)
+        super().commit(messages)

@@ -1,8 +1,7 @@
 """Carries the protocol's requests out on a cluster."""
 
-import time
 from collections.abc import Callable
-from contextlib import nullcontext
+from contextlib import nullcontext, suppress
 from dataclasses import replace
 from typing import Any, TypeVar
 
@@ -10,7 +9,8 @@ import pyarrow as pa
 
 from ..client.cluster import Cluster
 from ..client.pool import borrowed
-from ..errors import Fenced
+from ..errors import Fenced, ZKafkaError
+from ..model import TopicPartition
 from ..options.choices import Compression
 from ..options.connection import ConnectionSettings
 from ..options.writing import ProducerSettings
@@ -35,14 +35,20 @@ _MAX_STATE_BYTES = 64 << 20  # Before compression, after which the topic's usual
 def run(steps: r.Steps[T], connection: ConnectionSettings, settings: ProducerSettings, patience: float) -> T:
     """`patience` is the seconds that each request may take."""
     with borrowed(connection) as cluster:
-        broker, answer = Broker(cluster, settings, patience), None
-        while True:
-            try:
-                request = steps.send(answer)
-            except StopIteration as end:
-                result: T = end.value
-                return result
-            answer = broker.answer(request)
+        broker = Broker(cluster, settings, patience)
+        try:
+            request = next(steps)
+            while True:
+                try:
+                    answer = broker.answer(request)
+                except ZKafkaError as error:
+                    cluster.close()  # Replies may be outstanding.
+                    request = steps.throw(error)
+                else:
+                    request = steps.send(answer)
+        except StopIteration as end:
+            result: T = end.value
+            return result
 
 
 class Broker:
@@ -68,31 +74,37 @@ class Broker:
             case r.TakeOver(ids):
                 return coordinators.take_over(ids, self._timeout)
             case r.ReadState():
-                return self._ask(
-                    lambda d: store.read(cluster, self._names.topic, d, create=True), "read the sink's state"
-                )
+                return self._ask(lambda d: store.read(cluster, self._names.topic, d), "read the sink's state")
+            case r.Begin(lease):
+                return self._begin(lease)
             case r.Decide(decision):
                 return self._decide(decision)
             case r.Record(outcome):
                 return self._store(outcome, Identity())
             case r.ListOpen():
                 return list(filter(self._names.is_task, coordinators.open_ids()))
+            case r.ListKnown():
+                return list(filter(self._names.is_task, coordinators.known_ids()))
             case r.Describe(ids):
                 return {name: _status(state) for name, state in coordinators.describe(ids).items()}
             case r.Commit(transactions):
-                refused = coordinators.end({each.id: each.lease for each in transactions}, commit=True)
+                refused = coordinators.commit({each.id: each.lease for each in transactions})
                 return [each for each in transactions if each.id in refused]
             case r.Inspect(transaction):
                 return self._ask(
                     lambda d: store.fate(cluster, transaction, d), "learn whether a transaction was committed"
                 )
 
+    def _begin(self, lease: Lease) -> None:
+        with suppress(Fenced):
+            self._coordinators.add(self._names.driver, lease, [TopicPartition(self._names.topic, 0)])
+
     def _decide(self, decision: Decision) -> bool:
         try:
             self._store(decision, identity_for(self._coordinators, self._names.driver, decision.lease))
         except Fenced:
             return False
-        return not self._coordinators.end({self._names.driver: decision.lease}, commit=True, wait=False)
+        return not self._coordinators.commit({self._names.driver: decision.lease}, wait=False)
 
     def _store(self, value: Decision | Outcome, identity: Identity) -> None:
         key, text = to_record(value)
@@ -108,6 +120,6 @@ class Broker:
 
 
 def _status(state: Any) -> r.Status:
-    spent = (time.time() * 1000 - state.transaction_start_time_ms) / max(state.transaction_timeout_ms, 1)
     stage = _STAGES.get(state.transaction_state, r.Stage.OTHER)
-    return r.Status(Lease(state.producer_id, state.producer_epoch), stage, state.transaction_start_time_ms, spent)
+    lease = Lease(state.producer_id, state.producer_epoch)
+    return r.Status(lease, stage, state.transaction_start_time_ms, state.transaction_timeout_ms)

@@ -14,6 +14,7 @@ from ..client.cluster import Cluster
 from ..client.codes import Code
 from ..client.connection import Unsupported
 from ..errors import ClusterError
+from ..logger import log
 from ..model import Address, TopicPartition, by_topic
 from ..retry import Deadline, Transient
 from .state import Lease
@@ -25,6 +26,7 @@ OPEN = "Ongoing"
 _INIT, _ADD, _END = 4, 3, 4
 _LEASE_ENDED = (Code.PRODUCER_FENCED, Code.INVALID_PRODUCER_EPOCH, Code.INVALID_PRODUCER_ID_MAPPING)
 _DEPTH = 50  # Requests sent to a broker before its replies are read.
+_LIST_SECONDS = 2
 _BUSY_SECONDS = 0.002  # An id is busy for a few milliseconds after each transaction, far less than the usual backoff.
 
 _addresses: dict[tuple[object, str], Address] = {}  # It saves each micro-batch a round trip for each step.
@@ -81,13 +83,17 @@ class Coordinators:
 
         self._each([name], request, answer, "add partitions to a transaction")
 
-    def end(self, leases: Mapping[str, Lease], *, commit: bool, wait: bool = True) -> set[str]:
-        """Returns those that Kafka refused. It may `wait` until readers can see the end of the others."""
+    def commit(self, leases: Mapping[str, Lease], *, wait: bool = True) -> set[str]:
+        """Returns those that Kafka refused. It may `wait` until readers can see the others.
+
+        There is no twin that aborts, since that would keep the epoch. A broker before 3.6 then takes a record batch
+        that is still on its way, and the id's next transaction commits it. `take_over` aborts with a new epoch.
+        """
 
         def request(name: str) -> Any:
             producer, epoch = leases[name]
             return EndTxnRequest(
-                transactional_id=name, producer_id=producer, producer_epoch=epoch, committed=commit, max_version=_END
+                transactional_id=name, producer_id=producer, producer_epoch=epoch, committed=True, max_version=_END
             )
 
         def answer(name: str, reply: Any) -> bool:
@@ -114,24 +120,40 @@ class Coordinators:
         )
         return {name: state for name, state in found.items() if state}
 
+    def holds(self, name: str, lease: Lease) -> bool:
+        state = self.describe([name]).get(name)
+        return state is not None and (state.producer_id, state.producer_epoch) == lease
+
     def open_ids(self) -> list[str]:
-        """All in the cluster that this client may see."""
+        """Those that this client may see, on the brokers that answer. One that does not must not stop every batch."""
+        return self._list([OPEN], lambda failure: log.warning("Could not list all open transactions: %s", failure))
+
+    def known_ids(self) -> list[str]:
+        def fail(failure: Transient) -> None:
+            raise failure
+
+        return self._list([], fail)
+
+    def _list(self, states: list[str], on_silence: Callable[[Transient], None]) -> list[str]:
         cluster, deadline = self._cluster, Deadline(self._patience)
+
+        def ask(nodes: Collection[int]) -> dict[int, Any]:
+            requests = {n: ListTransactionsRequest(state_filters=states, producer_id_filters=[]) for n in nodes}
+            return dict(cluster.exchange(requests, deadline.within(_LIST_SECONDS) if states else deadline))
 
         def attempt() -> list[str]:
             cluster.describe((), deadline)
-            requests = {
-                n: ListTransactionsRequest(state_filters=[OPEN], producer_id_filters=[]) for n in cluster.brokers
-            }
             found = []
-            for _, reply in list(cluster.exchange(requests, deadline)):
-                if isinstance(reply, Transient):
-                    raise reply
+            for node, reply in ask(cluster.brokers).items():
+                # Its connection may only have gone stale, or another broker may have used up the time.
+                if isinstance(reply, Transient) and isinstance(reply := ask([node])[node], Transient):
+                    on_silence(reply)
+                    continue
                 codes.check(reply.error_code, "the list of transactions")
                 found += [each.transactional_id for each in reply.transaction_states]
             return found
 
-        return self._retry(attempt, deadline, "list the open transactions")
+        return self._retry(attempt, deadline, "list the transactions")
 
     def _each(
         self, ids: Collection[str], request: Callable[[str], Any], answer: Callable[[str, Any], T], goal: str
@@ -182,11 +204,14 @@ class Coordinators:
     def _locate(self, ids: list[str], deadline: Deadline) -> dict[Address, list[str]]:
         servers = self._cluster.settings.bootstrap
         known = {name: address for name in ids if (address := _addresses.get((servers, name)))}
-        if unknown := [name for name in ids if name not in known]:
-            request = FindCoordinatorRequest(key_type=1, coordinator_keys=unknown, min_version=4)
-            for found in self._cluster.ask_any(request, deadline).coordinators:
-                _check(found.error_code, found.key)
-                known[found.key] = _addresses[servers, found.key] = Address(found.host, found.port)
+        while unknown := [name for name in ids if name not in known]:
+            # Before version 4 a request asks for `key` alone, and the reply itself is the answer.
+            request = FindCoordinatorRequest(key_type=1, key=unknown[0], coordinator_keys=unknown, min_version=1)
+            reply = self._cluster.ask_any(request, deadline)
+            answers = {each.key: each for each in reply.coordinators or ()} or {unknown[0]: reply}
+            for name, found in answers.items():
+                _check(found.error_code, name)
+                known[name] = _addresses[servers, name] = Address(found.host, found.port)
         by_address = defaultdict(list)
         for name in ids:
             by_address[known[name]].append(name)

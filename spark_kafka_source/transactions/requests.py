@@ -20,14 +20,23 @@ class Status(NamedTuple):
 
     lease: Lease
     stage: Stage
-    started: int
-    spent: float  # The share of its timeout that has passed.
+    started: int  # In milliseconds, by its coordinator's clock.
+    timeout: int
 
 
 class Fate(Enum):
     COMMITTED = auto()
     ABORTED = auto()
     UNKNOWN = auto()
+
+
+class Stored(NamedTuple):
+    """What the state topic holds."""
+
+    decision: Decision | None = None  # The last.
+    outcome: Outcome | None = None  # That decision's.
+    blank: bool = False  # It has no record at all.
+    cut: bool = False  # Records have been deleted from it, and no decision is left.
 
 
 class TakeOver(NamedTuple):
@@ -37,7 +46,13 @@ class TakeOver(NamedTuple):
 
 
 class ReadState(NamedTuple):
-    """The last Decision and its Outcome. Either may be None."""
+    """What is Stored."""
+
+
+class Begin(NamedTuple):
+    """Open the transaction that is to hold a decision. Nothing happens if the lease has ended."""
+
+    lease: Lease
 
 
 class Decide(NamedTuple):
@@ -51,7 +66,11 @@ class Record(NamedTuple):
 
 
 class ListOpen(NamedTuple):
-    """The ids of the sink's tasks that have an open transaction."""
+    """The ids of the sink's tasks that have an open transaction. A broker that does not answer is left out."""
+
+
+class ListKnown(NamedTuple):
+    """The ids of the sink's tasks that Kafka remembers, from every broker."""
 
 
 class Describe(NamedTuple):
@@ -72,5 +91,5 @@ class Inspect(NamedTuple):
     transaction: Transaction
 
 
-Request = TakeOver | ReadState | Decide | Record | ListOpen | Describe | Commit | Inspect
+Request = TakeOver | ReadState | Begin | Decide | Record | ListOpen | ListKnown | Describe | Commit | Inspect
 Steps = Generator[Request, Any, T]

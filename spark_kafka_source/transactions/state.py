@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 from ..errors import CheckpointError
 
-VERSION = 1
+VERSION = 2
 DECISION, OUTCOME = b"decision", b"outcome"  # The records' keys.
 
 
@@ -38,6 +38,27 @@ class Tally(NamedTuple):
 NOTHING = Tally(0, 0)
 
 
+class BatchInput(NamedTuple):
+    """What Spark gave a batch to read, as far as that could be established."""
+
+    digest: str | None = None  # Of the batch's file in the checkpoint's `offsets`.
+    planned_at: int | None = None  # The time that Spark noted in that file.
+    offsets: str | None = None  # The file's text, with which a restored checkpoint is brought up to the sink.
+    plans: tuple[str, ...] = ()  # The notes `@plan` of our own sources, from their tasks.
+
+    def is_same(self, other: "BatchInput") -> bool:
+        if self.digest and other.digest:
+            return self.digest == other.digest
+        return not set(self.plans).isdisjoint(other.plans)
+
+    def is_other(self, other: "BatchInput") -> bool:
+        """Plans cannot prove that, since each of the two may have heard from only some of a query's sources."""
+        return bool(self.digest and other.digest and self.digest != other.digest)
+
+
+UNKNOWN_INPUT = BatchInput()
+
+
 class Place(NamedTuple):
     topic: str
     topic_id: str | None
@@ -65,6 +86,8 @@ class Decision(NamedTuple):
     tally: Tally  # Of the whole batch.
     earlier_rows: int  # Those of the batch that earlier decisions have made visible.
     former: tuple[str, ...]  # Queries that have lost this sink to another, the latest last.
+    input: BatchInput = UNKNOWN_INPUT
+    merged: bool = False  # The batch stands for several that were written before the checkpoint was restored.
 
 
 class Outcome(NamedTuple):
@@ -72,6 +95,12 @@ class Outcome(NamedTuple):
 
     lease: Lease
     lost: tuple[int, ...]  # The tasks whose transactions were aborted.
+    failed: bool = False  # The write is known to have reported a failure, so its rows may come again.
+
+
+def visible_rows(decision: Decision, outcome: Outcome) -> int:
+    committed = (each.tally.rows for each in decision.transactions if each.task not in outcome.lost)
+    return decision.earlier_rows + sum(committed)
 
 
 def to_record(value: Decision | Outcome) -> tuple[bytes, bytes]:
@@ -85,7 +114,7 @@ def from_record(key: bytes | None, value: bytes | None, topic: str) -> Decision 
         if fields["version"] > VERSION:
             raise CheckpointError(
                 f"The topic '{topic}' holds this sink's state in format {int(fields['version'])}, and this zkafka "
-                f"knows only {VERSION}. Upgrade zkafka."
+                f"knows only those up to {VERSION}. Upgrade zkafka."
             )
         if key not in (DECISION, OUTCOME):
             raise KeyError(key)
@@ -109,10 +138,14 @@ def _decision(fields: Any) -> Decision:
         for t in fields["transactions"]
     )
     origin, former = Origin(**fields["origin"]), tuple(fields["former"])
-    return Decision(
+    decision = Decision(
         Lease(**fields["lease"]), origin, transactions, Tally(**fields["tally"]), fields["earlier_rows"], former
     )
+    if fields["version"] == 1:
+        return decision
+    given = BatchInput(**{**fields["input"], "plans": tuple(fields["input"]["plans"])})
+    return decision._replace(input=given, merged=fields["merged"])
 
 
 def _outcome(fields: Any) -> Outcome:
-    return Outcome(Lease(**fields["lease"]), tuple(fields["lost"]))
+    return Outcome(Lease(**fields["lease"]), tuple(fields["lost"]), fields["version"] > 1 and fields["failed"])

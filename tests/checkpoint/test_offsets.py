@@ -43,6 +43,12 @@ def test_format_2_adds_the_leaders_epochs():
     assert (offsets.from_json(json.loads(text)), json.dumps(offsets.to_json(checkpoint))) == (checkpoint, text)
 
 
+def test_format_3_adds_what_a_replay_and_an_exactly_once_sink_need():
+    text = '{"t": {"0": 12}, "@plan:0123456789abcdef": {}, "@cores:8": {}, "@most:90001": {}}'
+    checkpoint = Checkpoint(numbered([12]), plan="0123456789abcdef", cores=8, most=90_001)
+    assert (offsets.from_json(json.loads(text)), json.dumps(offsets.to_json(checkpoint))) == (checkpoint, text)
+
+
 def test_the_built_in_reads_our_offsets_of_10_000_partitions(spark):
     checkpoint = Checkpoint(numbered([MAX_LONG] * 10_000), marks=numbered([Mark(2**31 - 1, MAX_LONG)] * 10_000))
     text = json.dumps(offsets.to_json(checkpoint))

@@ -10,9 +10,11 @@ import pytest
 from pyarrow import fs
 from pyspark.errors import StreamingQueryException
 
+from spark_kafka_source.checkpoint.directory import CheckpointFiles
 from spark_kafka_source.checkpoint.spark_log import in_log
-from spark_kafka_source.cli import checkpoint_files, moving
+from spark_kafka_source.cli import moving
 
+from ..support.exact import Sink
 from ..support.sinks import sink_options
 from ..support.spark import ROOT
 from ..support.streams import offset_log
@@ -95,6 +97,38 @@ def test_an_exactly_once_sink_keeps_its_promise(zkafka, spark, kafka, topic, tmp
     assert "already decided on the unfinished batch 0" in zkafka(*move, "latest", "--yes", code=1)
 
 
+def test_the_guard_finds_a_sink_that_spark_told_no_query_and_passes_strangers(zkafka, kafka, topic, tmp_path):
+    (tmp_path / "offsets").mkdir()
+    (tmp_path / "metadata").write_text('{"id": "query-of-connect"}')
+    (tmp_path / "offsets/977").write_text(f'v1\n{{}}\n{{"{topic.name}": {{"0": 2}}, "@plan:{"1" * 16}": {{}}}}')
+    (tmp_path / "offsets/976").write_text(f'v1\n{{}}\n{{"{topic.name}": {{"0": 1}}}}')
+    (tmp_path / "commits").mkdir()
+    (tmp_path / "commits/976").touch()
+    stranger = Topic(kafka, name=unique("a") + ".zkafka-state")
+    kafka.produce(stranger.name, ["not ours"])
+    Sink(topic.write(3), batchId=5).write(None)
+    command = "checkpoint", tmp_path, "-b", kafka.bootstrap_servers, "--stopped"
+    assert re.search("Nothing was changed(.|\n)*Could not read the state", zkafka(*command, "--to", "latest"))
+    assert "did not write" in zkafka(*command, "--to", "latest", "--sink", stranger.name.partition(".")[0], code=1)
+    assert "no state of a sink 'typo'" in zkafka(*command, "--replan", "--sink", "typo", code=1)
+    assert "Found no exactly-once sink" in zkafka(*command, "--replan", code=2)
+    (sink := Sink(topic, batchId=977)).write(None)
+    for change in ("--to", "latest"), ("--replan",), ("--replan", "--sink", sink.names.sink):
+        assert f"'{sink.names.sink}' has already decided" in zkafka(*command, *change, code=1)
+    assert "is dropped" in zkafka(*command, "--replan", "--no-sink")
+    stranger.delete()
+
+
+def test_a_changed_batch_takes_the_snapshots_of_its_state_with_it(tmp_path):
+    shutil.copytree(ROOT / "tests/released/1c1d60d/plain/checkpoint", tmp_path, dirs_exist_ok=True)
+    (state := tmp_path / "state/0/1").mkdir(parents=True)
+    kept = {"2.snapshot", "2.zip", "3.delta"}
+    for name in kept | {"3.snapshot", ".3.snapshot.crc", "3.snapshot.crc", "3.zip", "3_0a-1.zip"}:
+        (state / name).touch()
+    CheckpointFiles(str(tmp_path)).replace_offsets(2, None)
+    assert ({file.name for file in state.iterdir()}, len(offset_log(tmp_path))) == (kept, 2)
+
+
 def test_a_move_that_is_cut_short_leaves_the_checkpoint_as_it_was(tmp_path):
     shutil.copytree(ROOT / "tests/released/1c1d60d/plain/checkpoint", tmp_path, dirs_exist_ok=True)
     before = offset_log(tmp_path)
@@ -103,7 +137,7 @@ def test_a_move_that_is_cut_short_leaves_the_checkpoint_as_it_was(tmp_path):
         pass
 
     for step in "create_dir", "copy_file", "open_output_stream", "delete_file", "move":
-        files = checkpoint_files.CheckpointFiles(tmp_path.as_uri())
+        files = CheckpointFiles(tmp_path.as_uri())
         files._system = Dying()
         setattr(files._system, step, Mock(side_effect=KeyboardInterrupt))
         with pytest.raises(KeyboardInterrupt):

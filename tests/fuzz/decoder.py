@@ -5,7 +5,7 @@ import contextlib
 import atheris
 
 from spark_kafka_source import RecordError
-from spark_kafka_source.model import COLUMNS, MAX_LONG, TopicPartition
+from spark_kafka_source.model import COLUMNS, MAX_LONG, AbortedTransaction, TopicPartition
 from spark_kafka_source.options.reading import DecodeSettings
 
 with atheris.instrument_imports(include=["spark_kafka_source.records"]):
@@ -29,7 +29,9 @@ def one_input(data):
     settings = DecodeSettings(columns, check_crcs=False, null_timestamps=bool(flags & 8), max_batch_bytes=1 << 14)
     offsets = []
     with contextlib.suppress(RecordError):
-        chunk = decoder.frame(TP, data[1:], start, end, [(0, 7)] if flags & 16 else [])
+        chunk = decoder.frame(
+            TP, data[1:], start, end, [AbortedTransaction(producer=7, first_offset=0)] if flags & 16 else []
+        )
         for rows in decoder.decode([chunk], settings):
             rows.validate(full=True)
             offsets += rows["offset"].to_pylist()

@@ -66,7 +66,8 @@ def test_spark_and_sockets_stay_in_their_packages():
 
 def test_pure_code_has_no_clock_thread_or_connection():
     tables = [f"{PACKAGE}.{name}" for name in ("group.membership", "group.ownership", "group.schedule")]
-    tables += [f"{PACKAGE}.{name}" for name in ("produce.lane", "transactions.protocol", "transactions.state")]
+    tables += [f"{PACKAGE}.produce.lane"]
+    tables += [f"{PACKAGE}.transactions.{name}" for name in ("plan", "protocol", "replays", "state", "stops")]
     pure = [module for module in FILES if layer_of(module) in {"plan", "checkpoint", "records"}] + tables
     used = {layer_of(name) or name for module in pure for name in imports_of(module)}
     assert not used & {"time", "threading", "socket", "client", "retry"}

@@ -19,7 +19,7 @@ from kafka.record import MemoryRecords
 from kafka.record.legacy_records import LegacyRecordBatchBuilder
 
 from spark_kafka_source import RecordError
-from spark_kafka_source.model import COLUMNS, MAX_LONG, TopicPartition
+from spark_kafka_source.model import COLUMNS, MAX_LONG, AbortedTransaction, TopicPartition
 from spark_kafka_source.options.reading import DecodeSettings
 from spark_kafka_source.records import decoder, kernel
 
@@ -140,7 +140,7 @@ def test_without_the_crc_damage_gives_valid_arrow_or_an_error(compression):
         for _ in range(rng.randint(1, 3)):
             damaged[rng.randrange(len(damaged))] = rng.choice([0, 1, 0x7F, 0x80, 0xFF, rng.randrange(256)])
         try:
-            found = offsets(bytes(damaged), aborted=[(0, 1)], crcs=False)
+            found = offsets(bytes(damaged), aborted=[AbortedTransaction(producer=1, first_offset=0)], crcs=False)
         except RecordError:
             outcomes.add("error")
         else:
@@ -184,7 +184,7 @@ def test_a_control_batch_without_a_marker_ends_no_abort():
     data = {"flags": TRANSACTIONAL, "producer": 7}
     cleaned = batch(1, [], last_delta=0, flags=TRANSACTIONAL | CONTROL, producer=7)
     log = numbered(0, 1, **data) + cleaned + numbered(2, 1, **data) + marker(3, 7, abort=True) + numbered(4, 1, **data)
-    assert offsets(log, aborted=[(0, 7)]) == [4]
+    assert offsets(log, aborted=[AbortedTransaction(producer=7, first_offset=0)]) == [4]
     assert offsets(log) == [0, 2, 4]
 
 

@@ -5,8 +5,6 @@ from pyspark.errors import AnalysisException, PySparkException
 from pyspark.sql import functions as f
 from pyspark.sql.avro.functions import to_avro
 
-from spark_kafka_source import when_active
-
 from ..support.sinks import consumed, sink_options
 from ..support.topics import Topic
 
@@ -120,59 +118,29 @@ def test_sql(spark, topic):
     assert values(topic) == [b"v"]
 
 
-def exactly_once(topic, **options):
-    return sink_options(topic, **{"kafka.transactional.id": topic.name}, **options)
+def test_a_continuous_trigger_is_refused_before_the_first_row(spark, topic, tmp_path):
+    rows = spark.readStream.format("rate").option("numPartitions", 1).load().selectExpr("string(value) value")
+    writer = rows.writeStream.format("zkafka").options(**sink_options(topic))
 
+    def refused(name):
+        query = writer.trigger(continuous="1 second").start(checkpointLocation=str(tmp_path / name))
+        try:
+            with pytest.raises(PySparkException, match=r"cannot write under trigger\(continuous"):
+                query.awaitTermination(100)
+        finally:
+            query.stop()
+        assert not list(tmp_path.glob(f"{name}/commits/*"))
 
-def forget_last_commit(checkpoint):
-    """As if the driver had died between the sink's commit and Spark's."""
-    last = max(int(file.name) for file in checkpoint.glob("commits/[0-9]*"))
-    for file in checkpoint.glob(f"commits/*{last}*"):
-        file.unlink()
-
-
-def test_a_replayed_batch_of_a_stateful_stream_is_not_written_again(spark, kafka, topic, tmp_path):
-    target = Topic(kafka)
-    for count in 3, 2:
-        counts = source(spark, topic.write(count)).selectExpr("string(count(*)) value").writeStream
-        run(counts.outputMode("complete").format("zkafka").options(**exactly_once(target)), tmp_path)
-        forget_last_commit(tmp_path)
-    counts = source(spark, topic.write(1)).selectExpr("string(count(*)) value").writeStream
-    run(counts.outputMode("complete").format("zkafka").options(**exactly_once(target)), tmp_path)
-    assert values(target) == [b"3", b"5", b"6"]
-
-
-def test_foreach_batch_replays_nothing_and_refuses_a_second_write(spark, kafka, topic, tmp_path):
-    target = Topic(kafka)
-
-    def twice(rows, _):
-        for number in range(2):
-            spark.sparkContext.setJobGroup(f"write {number}", "The user's own groups must not matter.")
-            rows.select("value").write.format("zkafka").options(**exactly_once(target)).mode("append").save()
-
-    topic.write(3)
-    for _ in range(2):
-        with pytest.raises(PySparkException, match="a second write"):
-            run(source(spark, topic).writeStream.foreachBatch(twice), tmp_path)
-    assert values(target) == [b"0", b"1", b"2"]
-
-
-def test_a_batch_write_that_fails_leaves_nothing_visible_and_blocks_no_reader(spark, topic):
-    rows = spark.range(0, 3, 1, 3).selectExpr("if(id = 2, raise_error('broken'), string(id)) value")
-    with pytest.raises(PySparkException, match="broken"):
-        rows.write.format("zkafka").options(**exactly_once(topic)).mode("append").save()
-    assert consumed(topic, "read_uncommitted")
-    assert values(topic.write(1)) == [b"0"]
-
-
-def test_it_is_refused_under_failover(spark, kafka, topic, tmp_path):
-    target = Topic(kafka)
-
-    def write(rows, _):
-        rows.select("value").write.format("zkafka").options(**exactly_once(target)).mode("append").save()
-
-    rows = source(spark, topic.write(1), groupMode="failover", **{"kafka.group.id": topic.name})
-    query = rows.writeStream.foreachBatch(when_active(write, tmp_path)).start(checkpointLocation=str(tmp_path))
-    with pytest.raises(PySparkException, match="cannot be combined with groupMode=failover"):
-        query.awaitTermination(100)
-    assert target.ends() == {0: 0}
+    refused("alone")
+    idle = source(spark, topic).writeStream.format("noop").trigger(processingTime="1 hour").start()
+    other = rows.writeStream.format("noop").trigger(continuous="1 hour").start()
+    try:
+        refused("beside others")
+        run(
+            source(spark, topic.write(1)).select("value").writeStream.format("zkafka").options(**sink_options(topic)),
+            tmp_path / "micro",
+        )
+    finally:
+        idle.stop()
+        other.stop()
+    assert values(topic) == [b"0", b"0"]

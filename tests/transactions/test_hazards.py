@@ -1,17 +1,20 @@
 """The protocol on a real broker, with each crash placed by hand."""
 
 import json
-from contextlib import suppress
+import time
+from contextlib import closing, suppress
+from threading import Event
 
-import pyspark
 import pytest
 
 from spark_kafka_source import AccessError, CheckpointError, ClusterError, DataLossError, OptionError
 from spark_kafka_source.cli.main import main
+from spark_kafka_source.transactions import coordinators
 from spark_kafka_source.transactions import requests as r
 
-from ..support.exact import Sink, rows_of
-from ..support.secured import PASSWORD
+from ..support.exact import Sink, option_in, rows_of
+from ..support.proxy import Proxy
+from ..support.secured import PASSWORD, free_ports
 from ..support.sinks import consumed
 from ..support.topics import Topic
 from ..support.waiting import wait_for
@@ -19,28 +22,16 @@ from ..support.waiting import wait_for
 TIMEOUT = "kafka.transaction.timeout.ms"
 
 
-@pytest.fixture
-def sink(topic):
-    return Sink(topic)
-
-
-def half_committed(sink, batch=0):
-    """The driver dies after committing task 0. Returns both transactions."""
-    request, _ = sink.commit_until(sink.prepare(batch), r.Commit)
-    sink.ask(r.Commit(request.transactions[:1]))
-    return request.transactions
-
-
 def test_rows_appear_at_the_commit_and_a_replay_writes_nothing(sink):
     messages = sink.prepare(0)
     assert (sink.visible(), len(consumed(sink.topic, "read_uncommitted"))) == ([], 4)
     sink.writer.commit(messages)
-    sink.restart().write(0, other=True)
+    sink.restart().write(0)
     sink.write(1)
     assert (sink.visible(), len(consumed(sink.topic, "read_uncommitted"))) == (rows_of(0, 1), 8)
 
 
-@pytest.mark.parametrize("step", [r.Describe, r.Decide, r.Commit, r.ListOpen, r.Record])
+@pytest.mark.parametrize("step", [r.Begin, r.Describe, r.Decide, r.Commit, r.ListOpen, r.Record])
 def test_a_driver_that_freezes_at_any_step_and_wakes_beside_its_successor(sink, step):
     sink.write(0)
     _, wake = sink.commit_until(sink.prepare(1), step)
@@ -52,7 +43,7 @@ def test_a_driver_that_freezes_at_any_step_and_wakes_beside_its_successor(sink, 
     assert sink.visible() == rows_of(0, 1, 2)
 
 
-@pytest.mark.parametrize("step", [r.Describe, r.Decide])
+@pytest.mark.parametrize("step", [r.Begin, r.Describe, r.Decide])
 def test_a_replaced_driver_cannot_decide(sink, step):
     _, wake = sink.commit_until(sink.prepare(0), step)
     sink.restart().plan()
@@ -62,14 +53,14 @@ def test_a_replaced_driver_cannot_decide(sink, step):
 
 
 def test_the_log_tells_a_committed_transaction_from_an_aborted_one_once_their_ids_were_taken(sink):
-    sink.ask(r.TakeOver([each.id for each in half_committed(sink)]))
+    sink.ask(r.TakeOver([each.id for each in sink.half_commit(0)]))
     sink.restart().write(0)
     assert (sink.visible(), len(consumed(sink.topic, "read_uncommitted"))) == (rows_of(0), 6)
 
 
 def test_a_transaction_that_times_out_after_the_decision_is_written_again_if_it_matches(topic):
     sink = Sink(topic, **{TIMEOUT: 4000})
-    half_committed(sink)
+    sink.half_commit(0)
     wait_for(lambda: not sink.ask(r.ListOpen()))
     with pytest.raises(DataLossError, match=r"see 2 rows of batch 0 .* lack the 2 of the tasks 1.* other rows"):
         sink.restart().write(0, other=True)
@@ -82,26 +73,28 @@ def test_a_transaction_that_times_out_after_the_decision_is_written_again_if_it_
 def test_a_batch_that_was_lost_whole_is_written_anew_with_any_rows(sink):
     request, wake = sink.commit_until(sink.prepare(0), r.Commit)
     sink.ask(r.TakeOver([each.id for each in request.transactions]))
-    with pytest.raises(ClusterError, match="writes them again at its next start"):
+    with pytest.raises(ClusterError, match="Run it again, unchanged"):
         wake()
     sink.restart().write(0, tasks=1, other=True)
     assert sink.visible() == [5, 6]
 
 
-def test_where_the_records_are_gone_too_it_stops_and_a_new_id_goes_on(sink):
-    sink.ask(r.TakeOver([each.id for each in half_committed(sink)]))
+def test_where_the_records_are_gone_too_it_stops_and_both_ways_on_work(sink):
+    sink.ask(r.TakeOver([each.id for each in sink.half_commit(0)]))
     sink.topic.delete_before(2)
     for _ in range(2):
-        with pytest.raises(DataLossError, match=r"no longer shows .* task 0, 2 rows, from .* offset 0\. .* new kafka"):
+        with pytest.raises(DataLossError, match=r"no longer shows .* task 0, 2 rows, from .* offset 0\. ") as stop:
             sink.restart().plan()
+    sink.restart(**option_in(stop.value)).write(0)
+    assert sink.visible() == [10, 11]
     Sink(sink.topic).write(0)
-    assert sink.visible() == rows_of(0)
+    assert sink.visible() == sorted([10, 11, *rows_of(0)])
 
 
 def test_a_transaction_that_ended_before_the_decision_fails_the_batch_whole(sink):
     messages = sink.prepare(0)
     sink.ask(r.TakeOver([messages[1].report.transaction.id]))
-    with pytest.raises(ClusterError, match="nothing of batch 0"):
+    with pytest.raises(ClusterError, match=r"nothing of batch 0.* Run it again"):
         sink.writer.commit(messages)
     sink.writer.abort(messages)
     assert (sink.visible(), sink.ask(r.ListOpen())) == ([], [])
@@ -148,39 +141,6 @@ def test_a_second_write_is_refused_in_a_replay_too_and_so_is_a_checkpoint_that_w
     assert sink.visible() == rows_of(1)
 
 
-def test_a_batch_that_was_planned_anew_under_the_same_number_is_no_replay(sink, warnings):
-    sink.write(0)
-    with pytest.raises(CheckpointError, match=r"with 4 rows, and is now given 6 .* moved back"):
-        sink.restart().write(0, tasks=3)
-    sink.restart().write(0, other=True)
-    assert "has other values" in warnings()
-
-
-def test_two_queries_that_are_told_only_their_batch_cannot_share_an_id(topic):
-    sink = Sink(topic, batchId=0)
-    sink.write(None)
-    sink.restart().write(None)
-    with pytest.raises(CheckpointError, match="two queries share"):
-        sink.restart().write(None, other=True)
-    assert sink.visible() == rows_of(0)
-
-
-def test_connect_on_spark_4_2_needs_a_number_for_every_write_and_replays_within_one_session(topic, monkeypatch):
-    monkeypatch.setattr(pyspark, "__version__", "4.2.1")
-    plain, numbered = Sink(topic), Sink(topic, batchId=0)
-    plain.connect = numbered.connect = True
-    with pytest.raises(OptionError, match="give each write a higher batchId"):
-        plain.write(None)
-    numbered.write(None)
-    numbered.write(None)
-    with pytest.raises(CheckpointError, match="not the same"):
-        numbered.write(None, other=True)
-    assert numbered.visible() == rows_of(0)
-    monkeypatch.setattr(pyspark, "__version__", "4.3.0")
-    plain.write(None, tasks=1, other=True)
-    assert plain.visible() == sorted([*rows_of(0), 5, 6])
-
-
 def test_a_new_checkpoint_starts_anew_and_the_old_query_is_then_refused(sink):
     sink.write(5)
     sink.query = "new"
@@ -192,7 +152,7 @@ def test_a_new_checkpoint_starts_anew_and_the_old_query_is_then_refused(sink):
 
 
 def test_the_next_plain_write_finishes_one_that_was_cut_short(sink):
-    half_committed(sink, None)
+    sink.half_commit(None)
     sink.write(None, tasks=1, other=True)
     assert sink.visible() == [0, 1, 5, 6, 10, 11]
 
@@ -200,7 +160,7 @@ def test_the_next_plain_write_finishes_one_that_was_cut_short(sink):
 def test_batches_reuse_their_ids_and_the_state_is_found_behind_many_other_records(sink):
     for batch in range(12):
         sink.write(batch)
-    _, outcome = sink.ask(r.ReadState())
+    outcome = sink.ask(r.ReadState()).outcome
     for _ in range(30):
         sink.ask(r.Record(outcome._replace(lease=outcome.lease._replace(epoch=999))))
     assert sink.ask(r.ReadState())[1] == outcome
@@ -223,23 +183,108 @@ def test_lost_replies_at_every_request(topic, proxy):
     assert sink.visible() == rows_of(0, 1)
 
 
-def test_a_state_topic_that_was_not_compacted_or_is_newer(sink):
-    state = Topic(sink.topic.kafka, name=sink.names.topic)
-    sink.write(0)
-    state.delete_before(state.ends()[0])
-    with pytest.raises(CheckpointError, match=r"needs cleanup\.policy=compact"):
-        sink.plan()
-    state.kafka.produce(state.name, [json.dumps({"version": 2})])
-    with pytest.raises(CheckpointError, match=r"in format 2.* Upgrade"):
-        sink.plan()
-
-
 def test_a_cluster_that_cannot_do_it_says_so_before_any_record(topic, proxy):
     with pytest.raises(ClusterError, match=r"transaction\.max\.timeout\.ms"):
         Sink(topic, **{TIMEOUT: "1h"}).plan()
-    proxy.limit_versions(FindCoordinator=3)
+    proxy.limit_versions(DescribeTransactions=-1, ListTransactions=-1)
     with pytest.raises(ClusterError, match=r"Kafka 3\.0.* remove kafka\.transactional\.id"):
         Sink(topic, **{"kafka.bootstrap.servers": proxy.servers}).plan()
+
+
+def test_a_broker_that_finds_one_coordinator_at_a_time(topic, proxy):
+    proxy.limit_versions(FindCoordinator=3)
+    sink = Sink(topic, **{"kafka.bootstrap.servers": proxy.servers})
+    sink.write(0)
+    coordinators._addresses.clear()
+    assert len(sink.ask(r.Describe([sink.names.driver, sink.names.task(0, 0), sink.names.task(1, 0)]))) == 3
+    assert sink.visible() == rows_of(0)
+
+
+def test_a_broker_that_cannot_be_reached_holds_up_only_the_very_first_batch(topic, proxy, warnings):
+    def add_a_dead_broker(reply):
+        reply.brokers.append(type(reply.brokers[0])(node_id=99, host="127.0.0.1", port=free_ports(1)[0], rack=None))
+
+    options = {"kafka.bootstrap.servers": proxy.servers, "kafka.max.block.ms": 1000}
+    sink = Sink(topic, **options | {"kafka.max.block.ms": 60_000})
+    sink.write(0)
+    proxy.edit("Metadata", add_a_dead_broker)
+    sink.prepare(1)
+    sink.restart().write(1)
+    assert sink.visible() == rows_of(0, 1)
+    assert "Could not list all open transactions" in warnings()
+    with pytest.raises(ClusterError, match="Could not list the transactions"):
+        Sink(topic, **options).plan()
+
+
+@pytest.mark.parametrize("hours", [-5, 5])
+def test_the_drivers_clock_does_not_matter(sink, monkeypatch, hours):
+    messages, now = sink.prepare(0), time.time()
+    monkeypatch.setattr(time, "time", lambda: now + 3600 * hours)
+    sink.writer.commit(messages)
+    assert sink.visible() == rows_of(0)
+
+
+def test_records_that_arrive_after_an_abort_do_not_join_the_next_transaction(trio):
+    """Brokers before 3.6 do not check that a record batch belongs to an open transaction, and these are told not to."""
+    held, release, answered = Event(), Event(), Event()
+
+    def hold(api, request):
+        if api == "Produce" and not held.is_set():
+            held.set()
+            release.wait(60)
+
+    with closing(Proxy(trio.bootstrap_servers)) as proxy:
+        sink = Sink(Topic(trio), **{"kafka.bootstrap.servers": proxy.servers, "kafka.linger.ms": 0})
+        sink.plan()
+        proxy.watch = hold
+        with pytest.raises(ZeroDivisionError):
+            sink.task(0, 0, other=True, then=lambda: held.wait(60) / 0)
+        proxy.edit("Produce", lambda reply: answered.set(), 1)
+        release.set()
+        assert answered.wait(60)
+        sink.restart().write(0)
+    assert sink.visible() == rows_of(0)
+
+
+def test_a_task_that_opens_its_transaction_after_a_stop_ends_it_itself(sink):
+    writer = sink.plan()
+    writer.abort([None])
+    with pytest.raises(CheckpointError, match="has taken over"):
+        sink.task(0, 0)
+    assert (sink.ask(r.ListOpen()), consumed(sink.topic, "read_uncommitted")) == ([], [])
+
+
+@pytest.mark.parametrize("api", ["ListTransactions", "Produce"])
+def test_a_write_that_is_decided_and_committed_has_succeeded(topic, proxy, api):
+    sink = Sink(topic, **{"kafka.bootstrap.servers": proxy.servers, "kafka.delivery.timeout.ms": 1500})
+    messages = sink.prepare(None)
+
+    def break_down(kind, request):
+        if kind == "EndTxn" and b":1." in request:
+            proxy.refused |= {api, "Metadata"}
+
+    proxy.watch = break_down
+    sink.writer.commit(messages)
+    assert sink.visible() == rows_of(0)
+    proxy.watch, proxy.refused = lambda api, request: None, set()
+    sink.write(None)  # The same rows, but meant as a write of their own.
+    assert sink.visible() == sorted(2 * rows_of(0))
+
+
+@pytest.mark.parametrize("end", ["killed", "aborted", "timed out"])
+def test_the_retry_of_a_plain_write_that_failed_after_its_decision_doubles_nothing(sink, end):
+    _, unfinished = sink.half_commit(None)
+    if end == "aborted":
+        sink.ask(r.Commit([unfinished]))
+        sink.writer.abort([None, None])
+    if end == "timed out":
+        sink.ask(r.TakeOver([unfinished.id]))
+        with pytest.raises(DataLossError, match=r"lack the 2 .* brings other rows"):
+            sink.write(None, other=True)
+    sink.write(None)
+    assert (sink.visible(), sink.ask(r.ListOpen())) == (rows_of(0), [])
+    sink.write(None)
+    assert sink.visible() == sorted(2 * rows_of(0))
 
 
 def test_each_missing_right_is_named_before_any_record(secured):

@@ -1,0 +1,42 @@
+"""Whose rows an exactly-once write has. If that cannot be established, the write is refused."""
+
+from ..errors import OptionError
+from ..options.sink import SinkSettings
+from ..transactions.state import UNNAMED, Lease, Origin
+from .driver_streams import driver_streams
+from .properties import QUERY_ID, run_id, spark_setting
+
+_SET_BY_A_STREAM = "spark.sql.streaming.internal.stateStore.partitions"
+_GIVE_THE_BATCH = 'In foreachBatch, add .option("batchId", batch_id) to the write.'
+
+
+def no_stream_runs() -> bool:
+    """For planning. A write from another thread in `foreachBatch` looks just like a plain one to its tasks."""
+    streams = driver_streams()
+    return streams is not None and not streams.micro_batch
+
+
+def origin_of(settings: SinkSettings, lease: Lease, *, no_stream: bool) -> Origin:
+    """For a task. `no_stream` is what `no_stream_runs` said."""
+    query, batch, run = spark_setting(QUERY_ID), spark_setting("streaming.sql.batchId"), run_id()
+    in_a_stream = bool(query or batch or spark_setting(_SET_BY_A_STREAM))
+    if in_a_stream and settings.outside_streams:
+        raise OptionError(
+            f"This write has batchId=none, but it belongs to a micro-batch, which Spark may replay. {_GIVE_THE_BATCH}"
+        )
+    if query and batch and run:
+        return Origin(query, run, int(batch))
+    if settings.batch_id is not None:
+        # Any other session than a stream's own outlives the query's restart, so each write there may be a replay.
+        return Origin(UNNAMED, run if in_a_stream and run else "write {}.{}".format(*lease), settings.batch_id)
+    if in_a_stream:
+        raise OptionError(
+            "Spark does not tell this write which micro-batch it belongs to, as under Spark Connect or in another "
+            f"thread, so a replay would be written twice. {_GIVE_THE_BATCH}"
+        )
+    if not (no_stream or settings.outside_streams):
+        raise OptionError(
+            "Spark does not tell this write whether it belongs to a micro-batch, and a streaming query may be running, "
+            f'so a replay could be written twice. {_GIVE_THE_BATCH} Outside a stream, add .option("batchId", "none").'
+        )
+    return Origin()

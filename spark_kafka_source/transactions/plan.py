@@ -1,0 +1,71 @@
+"""What travels from a batch's planning through its tasks to its commit."""
+
+from collections.abc import Mapping
+from typing import NamedTuple
+
+from .names import Names
+from .state import BatchInput, Decision, Lease, Origin, Outcome, Tally, Transaction, visible_rows
+
+
+class Orders(NamedTuple):
+    """What the sink's options say."""
+
+    names: Names
+    accepted: int | None = None  # The option acceptBatch.
+    command: str = "zkafka checkpoint"  # With this query's arguments, for errors to show.
+
+
+class LastBatch(NamedTuple):
+    """The last decision and its outcome, without the parts that are too large to send to every task."""
+
+    origin: Origin
+    tally: Tally
+    input: BatchInput
+    visible_rows: int
+    lost: Mapping[int, Tally]  # The tasks whose transactions were aborted.
+    former: tuple[str, ...] = ()
+    merged: bool = False
+    failed: bool = False
+    restorable: bool = False  # A restored checkpoint can be brought up to it.
+
+    @classmethod
+    def of(cls, decision: Decision, outcome: Outcome) -> "LastBatch":
+        return cls(
+            decision.origin,
+            decision.tally,
+            decision.input._replace(offsets=None),
+            visible_rows(decision, outcome),
+            {each.task: each.tally for each in decision.transactions if each.task in outcome.lost},
+            decision.former,
+            decision.merged,
+            outcome.failed,
+            restorable=bool(decision.input.offsets),
+        )
+
+    @property
+    def stands(self) -> bool:
+        """Whether readers see any of it. If they do not, it may be written anew with any rows."""
+        return self.visible_rows > 0 or self.merged
+
+    @property
+    def owed(self) -> Mapping[int, Tally]:
+        """The tasks whose rows readers lack, while they see those of the others."""
+        return self.lost if self.stands else {}
+
+
+class Plan(NamedTuple):
+    """What planning found."""
+
+    orders: Orders
+    lease: Lease
+    last: LastBatch | None
+    state_lost: bool = False  # The sink has written before, and its state no longer shows what.
+
+
+class Report(NamedTuple):
+    """A task's, to the commit."""
+
+    plan: Plan
+    origin: Origin
+    tally: Tally  # Of its rows, written or not.
+    transaction: Transaction | None  # None if it wrote nothing.
