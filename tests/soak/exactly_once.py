@@ -15,10 +15,10 @@ from ..support.proxy import Proxy
 from ..support.sinks import consumed
 from ..support.topics import Topic
 from ..support.waiting import wait_for
+from .deployments import EXTRA, QUERIES, TIMEOUT_SECONDS
 from .faults import PATIENCE, Job
+from .operations import Operator
 
-QUERIES = "plain", "stateful", "built-in"
-TIMEOUT_SECONDS = 40
 # The commit's requests in their order: each one's kind, and words that tell it from others of that kind.
 STEPS = [
     ("AddPartitionsToTxn", b":driver"),
@@ -34,42 +34,77 @@ WEIGHTS = {
     "cut": 70,
     "kill_committer": 45,
     "kill_worker": 35,
+    "stop": 25,
+    "redeploy": 25,
+    "restore": 15,
+    "other_cores": 15,
     "kill_executor": 3,
     "kill_coordinator": 2,
     "kill_leader": 2,
     "freeze_driver": 1,
     "outage": 1,
+    "long_backlog": 1,
 }
 
 
 class Faults:
     def __init__(self, source, proxy, job, rng):
         self.source, self.kafka, self.proxy, self.job, self.rng = source, source.kafka, proxy, job, rng
+        self.operators = [Operator(job, source, name) for name in QUERIES[:2]]
 
-    def await_batches(self, queries=QUERIES[:2]):
-        def finished(name):
-            return max((int(file.name) for file in self.job.directory.glob(f"{name}/commits/[0-9]*")), default=-1)
+    def await_batches(self):
+        before = {each: each.finished() for each in self.operators}
+        wait_for(lambda: all(each.finished() > n for each, n in before.items()), PATIENCE, self._last_failures)
 
-        before = {name: finished(name) for name in queries}
-        wait_for(
-            lambda: all(finished(name) > before[name] for name in queries), PATIENCE, lambda: self.job.failures()[-3:]
-        )
-
-    def at(self, step, act):
-        """Just before the broker gets that request."""
+    def at(self, step, act, query=""):
+        """Just before the broker gets that request, of that query or of any."""
         (kind, words), done, once = step, threading.Event(), threading.Lock()
 
         def watch(api, request):
-            if api == kind and words in request and once.acquire(blocking=False):
+            if api == kind and words in request and query.encode() in request and once.acquire(blocking=False):
                 act()
                 done.set()
 
         self.proxy.watch = watch
-        assert done.wait(PATIENCE), self.job.failures()[-3:]
+        assert done.wait(PATIENCE), self._last_failures()
 
     def lose_a_reply(self):
         kind = self.rng.choice([*dict(STEPS), "InitProducerId", "DescribeTransactions"])
         self.proxy.swallowed[kind] += 1
+
+    def stop(self):
+        operator = self.rng.choice(self.operators)
+        self.at(self.rng.choice([("AddPartitionsToTxn", b":0."), *STEPS[:5]]), operator.stop, operator.name)
+        operator.await_freed_readers()
+        operator.deploy(running=True)
+
+    def redeploy(self):
+        """The old version stops after the sink's decision, so the new one gives the replay other rows."""
+        operator = self.rng.choice(self.operators)
+        self.at(self.rng.choice(STEPS[3:5]), operator.stop, operator.name)
+        operator.deploy(running=True, version=operator.deployed.version + 1)
+
+    def restore(self):
+        """From a fresh backup or an old one, which may be of a history that an earlier restore has given up."""
+        operator = self.rng.choice(self.operators)
+        operator.back_up()
+        self.await_batches()
+        operator.restore(self.rng.choice(operator.backups))
+
+    def other_cores(self):
+        file = self.job.directory / "cores"
+        cores = self.rng.choice([each for each in "234" if each != file.read_text()])
+        (new := file.with_suffix(".new")).write_text(cores)
+        new.replace(file)
+
+    def long_backlog(self):
+        operator = self.operators[0]
+        operator.stop()
+        first, replans = sum(self.source.ends().values()), operator.followed["--replan"]
+        wait_for(lambda: sum(self.source.ends().values()) > first + 2000, PATIENCE)
+        operator.start_and_follow_errors(slow=True, timeout=10_000)
+        assert operator.followed["--replan"] > replans
+        operator.deploy(slow=False, limit=None, timeout=TIMEOUT_SECONDS * 1000)
 
     def cut(self):
         self.proxy.cut()
@@ -116,11 +151,15 @@ class Faults:
             kill_tree(frozen[0])
 
     def outage(self):
-        """The driver dies with one transaction committed, and stays away until the other has timed out."""
+        """The driver dies with one transaction committed, and is back on other cores when the rest has timed out."""
         self.at(("EndTxn", b":1."), lambda: self.proxy.refused.add("EndTxn") or self.job.close())
         threading.Event().wait(TIMEOUT_SECONDS + 12)  # Brokers look for timeouts every 10 seconds.
         self.proxy.refused.clear()
+        self.other_cores()
         self.job.start()
+
+    def _last_failures(self):
+        return self.job.failures()[-3:]
 
     def _kill(self, processes):
         self._signal(processes, "kill")
@@ -144,29 +183,32 @@ def soak(kafka, directory, *, seed, count):
     kinds = [*((kind,) for kind in (*WEIGHTS, *drawn)), *(("kill_driver", step) for step in STEPS)]
     rng.shuffle(kinds)
     config = {"min.insync.replicas": 2}
-    source = Topic(kafka, 2, replicas=3, config=config)
+    source = Topic(kafka, 4, replicas=3, config=config)
     targets = {name: Topic(kafka, 3, f"{source.name}-{name}", replicas=3, config=config) for name in QUERIES}
-    for name in QUERIES[:2]:
-        Topic(kafka, 1, f"{source.name}-{name}.zkafka-state", replicas=3, config=config | {"cleanup.policy": "compact"})
-    with closing(Proxy(kafka.bootstrap_servers)) as proxy:
-        arguments = proxy.servers, source.name, f"{TIMEOUT_SECONDS}s"
-        with closing(Job("tests.soak.copy_job", *arguments, directory=directory)) as job:
-            faults = Faults(source, proxy, job, rng)
-            with closing(Load(source, 100, width=10)):
+    (directory / "cores").write_text("2")
+    with (
+        closing(Proxy(kafka.bootstrap_servers)) as proxy,
+        closing(Job("tests.soak.copy_job", proxy.servers, source.name, directory=directory)) as job,
+    ):
+        faults = Faults(source, proxy, job, rng)
+        with closing(Load(source, 100, width=10)):
+            faults.await_batches()
+            for number, (kind, *details) in enumerate(kinds, 1):
+                print(f"exactly-once fault {number} of {len(kinds)}: {kind}", *details, flush=True)
+                getattr(faults, kind)(*details)
                 faults.await_batches()
-                for number, (kind, *details) in enumerate(kinds, 1):
-                    print(f"exactly-once fault {number} of {len(kinds)}: {kind}", *details, flush=True)
-                    getattr(faults, kind)(*details)
-                    faults.await_batches()
-            expected = Counter(message.value() for message in consumed(source))
+        expected = Counter(message.value() for message in consumed(source))
 
-            def counts(name):
-                found = Counter(message.value() for message in consumed(targets[name]))
-                return (expected - found).total(), (found - expected).total()
+        def counts(name):
+            found = Counter(message.value() for message in consumed(targets[name]))
+            extra = Counter(value for value in found if value.startswith(EXTRA))
+            return (expected - found).total(), (found - expected - extra).total()
 
-            with suppress(AssertionError):  # The counts below say more.
-                wait_for(lambda: not any(counts(name)[0] for name in QUERIES), PATIENCE)
-            results = {name: counts(name) for name in QUERIES}
+        with suppress(AssertionError):  # The counts below say more.
+            wait_for(lambda: not any(counts(name)[0] for name in QUERIES), PATIENCE)
+        results = {name: counts(name) for name in QUERIES}
     print(f"{dict(Counter(kind for kind, *_ in kinds))}: {expected.total()} records; lost and doubled: {results}")
+    for each in faults.operators:
+        print(f"{each.name}: followed {dict(each.followed)}; a stop held readers for {each.longest_hold:.1f} s at most")
     assert expected
     assert (results["plain"], results["stateful"]) == ((0, 0), (0, 0))
