@@ -1,6 +1,7 @@
 """A small schema registry for tests. It speaks enough of Confluent's API for serializers, and checks no schema."""
 
 import json
+import secrets
 import threading
 from collections.abc import Mapping
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
@@ -17,12 +18,15 @@ class LocalRegistry:
         self._schemas: list[dict[str, Any]] = []  # An id is a place here, counted from 1.
         self._subjects: dict[str, list[int]] = {}
         self._lock = threading.RLock()
+        # Workers remember schemas by URL, and a later registry may get this one's port.
+        self._name = name = secrets.token_hex(4)
         answer = self._answer
 
         class Handler(BaseHTTPRequestHandler):
             def do_GET(self) -> None:
                 body = self.rfile.read(int(self.headers.get("Content-Length") or 0))
-                status, reply = answer([unquote(part) for part in urlsplit(self.path).path.split("/")[1:]], body)
+                path = urlsplit(self.path).path.removeprefix(f"/{name}")
+                status, reply = answer([unquote(part) for part in path.split("/")[1:]], body)
                 self.send_response(status)
                 self.send_header("Content-Type", "application/vnd.schemaregistry.v1+json")
                 self.send_header("Content-Length", str(len(data := json.dumps(reply).encode())))
@@ -45,7 +49,7 @@ class LocalRegistry:
 
     @property
     def url(self) -> str:
-        return f"http://127.0.0.1:{self._server.server_port}"
+        return f"http://127.0.0.1:{self._server.server_port}/{self._name}"
 
     def register(self, subject: str, schema: str | Mapping[str, Any], kind: str = "avro") -> int:
         """Add a version to the subject, unless it has that one, and return the schema's id."""

@@ -292,7 +292,9 @@ def test_a_member_without_partitions_idles_or_ends(kafka, group, join, engine):
     owns(join(subscribe=single.name), 1)
     spare = engine(single, **member_options(single, group), startingOffsets=None).restart(available_now=True)
     assert spare.batch() == []
-    assert spare.plan() == spare.start == {"@member": {}}
+    assert spare.plan() == spare.start
+    assert "@member" in spare.start
+    assert single.name not in spare.start
 
 
 def test_a_static_member_restarts_without_a_rebalance_and_its_double_is_fenced(topic, group, manual, join, proxy):

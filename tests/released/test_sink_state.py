@@ -18,6 +18,7 @@ from spark_kafka_source.transactions.state import (
 from ..support.sinks import HEADERS, consumed, sink_options
 from ..support.topics import Topic, unique
 from . import RELEASES
+from .freeze import SINK
 from .thaw import thaw
 
 FROZEN = [file for release in RELEASES for file in release.glob("*/sink.json")]
@@ -61,7 +62,7 @@ def test_every_release_with_a_sink_has_its_state_frozen():
 @pytest.mark.parametrize("frozen", FROZEN, ids=lambda path: path.parent.parent.name)
 def test_a_batch_that_a_release_committed_is_not_written_again(kafka, spark, tmp_path, frozen):
     state, topic = thaw(kafka, frozen, tmp_path / "checkpoint")
-    target, name = Topic(kafka), unique("sink")
+    target, name = Topic(kafka, name=SINK), unique("sink")
     kafka.produce(target.name, map(str, state["written"]))
     keys, values = zip(*state["records"], strict=True)
     kafka.produce(Topic(kafka, name=f"{name}.zkafka-state").name, values, keys=keys)
@@ -73,4 +74,5 @@ def test_a_batch_that_a_release_committed_is_not_written_again(kafka, spark, tmp
     query.awaitTermination()
     assert query.recentProgress[0].batchId == 2
     assert sorted(int(each.value()) for each in consumed(target)) == list(range(topic.written))
-    topic.delete()  # Another release's query has the same names.
+    for each in topic, target:  # Another release's query has the same names.
+        each.delete()

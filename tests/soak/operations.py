@@ -21,7 +21,7 @@ _MOST_BACKUPS = 4
 class Operator:
     def __init__(self, job, source, name):
         self.job, self.name, self.checkpoint = job, name, job.directory / name
-        self.sink = Sink(SimpleNamespace(kafka=source.kafka, name=f"{source.name}-{name}"), f"{source.name}-{name}")
+        self.sink = Sink(SimpleNamespace(options=source.options, name=f"{source.name}-{name}"), f"{source.name}-{name}")
         self.deployed, self.backups = Deployment(), []
         self.followed, self.longest_hold = Counter(), 0.0
 

@@ -161,7 +161,9 @@ def test_a_write_from_another_thread_must_name_its_batch(spark, kafka, topic, tm
     def write(batch, number):
         rows = batch.select("value") if own else spark.range(3).selectExpr("string(id) value")
         writer = rows.write.format("zkafka").options(**exactly_once(target, batchId=number if told else None))
-        with ThreadPoolExecutor(1) as pool:
+        # Spark finds a Python source only through the thread's active session.
+        activate = spark._jvm.SparkSession.setActiveSession
+        with ThreadPoolExecutor(1, initializer=activate, initargs=[spark._jsparkSession]) as pool:
             pool.submit(writer.mode("append").save).result()
 
     writer = source(spark, topic.write(3)).writeStream.foreachBatch(write)
@@ -176,7 +178,7 @@ def test_a_write_from_another_thread_must_name_its_batch(spark, kafka, topic, tm
 
 def test_it_is_refused_for_a_member_which_can_go_on_without_its_membership(spark, kafka, topic, tmp_path, group):
     target, joined = Topic(kafka), {"kafka.group.id": group, "groupMode": "member"}
-    rows = source(spark, topic.write(2), **joined).select("value")
+    rows = spark.readStream.format("zkafka").options(**topic.write(2).options, **joined).load().select("value")
     run(rows.writeStream.format("zkafka").options(**sink_options(target)), tmp_path / "member")
     topic.write(2)
     for writer in each_into(rows.repartition(2), target), into(rows, target):
@@ -201,10 +203,10 @@ def slowly(rows, seconds, after):
 
 def test_a_first_batch_that_is_too_long_is_planned_anew_from_where_it_began(spark, kafka, topic, tmp_path, zkafka):
     target, timeout = Topic(kafka), {"kafka.transaction.timeout.ms": "3s"}
-    rows = spark.readStream.format("zkafka").options(**topic.write(2).options, lastRecords=6)
+    rows = spark.readStream.format("zkafka").options(**topic.write(2).options, lastRecords=6, minPartitions=2)
     topic.write(6)
-    with row_by_row(spark), pytest.raises(PySparkException, match="took too long") as stop:
-        run(into(slowly(rows.load(), 1, 0), target, **timeout), tmp_path)
+    with pytest.raises(PySparkException, match="took too long") as stop:
+        run(into(slowly(rows.load(), 2, 5), target, **timeout), tmp_path)
     assert "becomes empty" in zkafka(*command_in(stop.value))
     topic.write(1)
     query = run(into(rows.option("maxOffsetsPerTrigger", 4).load().select("value"), target), tmp_path)

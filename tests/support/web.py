@@ -6,11 +6,14 @@ import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from types import SimpleNamespace
 
+from spark_kafka_source.formats.registry.requests import get_once
+
 
 class Web:
     """`answer` maps a request (path, headers, body) to a status and bytes or a JSON value. `pem` turns TLS on."""
 
     def __init__(self, answer, pem=None):
+        get_once.cache_clear()  # An earlier server may have had this one's port.
         self.answer = answer
         self.requests = []
         web = self
