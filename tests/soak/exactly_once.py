@@ -88,7 +88,8 @@ class Faults:
         """From a fresh backup or an old one, which may be of a history that an earlier restore has given up."""
         operator = self.rng.choice(self.operators)
         operator.back_up()
-        self.await_batches()
+        for _ in range(self.rng.randint(1, 3)):
+            self.await_batches()
         operator.restore(self.rng.choice(operator.backups))
 
     def other_cores(self):
