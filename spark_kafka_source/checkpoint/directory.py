@@ -50,6 +50,30 @@ class CheckpointFiles:
         later = spark_log.planned_at(self.offsets(finished))
         return later if later and later < claimed else None
 
+    def has_own_lists(self, lines: Sequence[str]) -> bool:
+        """Whether a source's offset only points into a list that it keeps here, as that of Spark's for files does.
+
+        Others keep at most a file with their start.
+        """
+        return any(
+            (names := self._names(f"sources/{index}")) and (names != ["0"] or spark_log.list_place(line) is not None)
+            for index, line in spark_log.foreign_sources(lines).items()
+        )
+
+    def drop_listed_files(self, before: Sequence[str], dropped: Sequence[str]) -> None:
+        """Or Spark's source for files would give them again, all at once. Both are files of `offsets`."""
+        earlier = spark_log.foreign_sources(before)
+        for index, line in spark_log.foreign_sources(dropped).items():
+            if spark_log.list_place(line) is not None:
+                last = spark_log.list_place(earlier.get(index, ""))
+                numbered = {name: name.partition(".")[0] for name in self._names(f"sources/{index}")}
+                later = [name for name, n in numbered.items() if n.isdecimal() and (last is None or int(n) > last)]
+                for name in sorted(later, key=lambda name: -int(numbered[name])):
+                    with self._explained():
+                        with suppress(FileNotFoundError):
+                            self._system.delete_file(f"{self._root}/sources/{index}/.{name}.crc")
+                        self._system.delete_file(f"{self._root}/sources/{index}/{name}")
+
     def query_id(self) -> str:
         with self._explained():
             return str(json.loads(self._read("metadata"))["id"])
@@ -93,6 +117,11 @@ class CheckpointFiles:
             Path(name).chmod(old.st_mode)
             with suppress(PermissionError):
                 shutil.chown(name, old.st_uid, old.st_gid)
+
+    def _names(self, folder: str) -> list[str]:
+        with self._explained():
+            found = self._system.get_file_info(fs.FileSelector(f"{self._root}/{folder}", allow_not_found=True))
+        return [each.base_name for each in found if not each.base_name.startswith(".")]
 
     def _read(self, name: str) -> str:
         with self._explained(), self._system.open_input_stream(f"{self._root}/{name}") as file:

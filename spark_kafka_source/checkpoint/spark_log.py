@@ -7,6 +7,9 @@ from json import dumps, loads
 
 from .offsets import Checkpoint, from_json, is_ours, to_json
 
+_KAFKAS = re.compile(r'[^{]*\{\s*"[^"]*":\s*\{\s*("[0-9]+"|\})')  # Its first member is a topic or a note.
+_LIST_PLACE = re.compile(r'\{"logOffset":([0-9]+)\}$')
+
 
 def in_log(lines: Sequence[str]) -> list[Checkpoint]:
     """The Kafka sources in a file of Spark's offset log: a version, metadata, then a line for each source."""
@@ -39,3 +42,19 @@ def has_note(lines: Sequence[str], note: str) -> bool:
 
 def plans_in(lines: Sequence[str]) -> set[str]:
     return set(re.findall(r'"@plan:([0-9a-f]+)": \{\}', "\n".join(lines[2:])))
+
+
+def foreign_sources(lines: Sequence[str]) -> dict[str, str]:
+    """The lines of those that are not Kafka's, by their folder in `sources`: a name before the offset, or its place."""
+    named = ((re.match(r"([\w-]+):", line), index, line) for index, line in enumerate(lines[2:]))
+    return {name[1] if name else str(index): line for name, index, line in named if not _KAFKAS.match(line)}
+
+
+def list_place(line: str) -> int | None:
+    """The offset of Spark's source for files, which numbers the lists of files that it keeps in the checkpoint."""
+    return int(found[1]) if (found := _LIST_PLACE.search(line)) else None
+
+
+def without_listed_files(lines: Sequence[str]) -> list[str]:
+    """A dash is Spark's word for a source that has no offset yet."""
+    return [_LIST_PLACE.sub("-", line) for line in lines]

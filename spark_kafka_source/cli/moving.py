@@ -156,12 +156,12 @@ def refuse_to_break_exactly_once(
         )
 
 
-def refuse_if_decided(sinks: Sequence[Sink], batch: int) -> None:
+def refuse_if_decided(sinks: Sequence[Sink], batch: int, advice: str = "") -> None:
     for sink in sinks:
         if sink.has_decided(batch):
             raise CheckpointError(
                 f"The exactly-once sink '{sink.name}' has already decided on the unfinished batch {batch}. Run the "
-                f"query until that batch has finished. {_IF_NOT_ITS_SINK}"
+                f"query until that batch has finished. {advice}{_IF_NOT_ITS_SINK}"
             )
 
 

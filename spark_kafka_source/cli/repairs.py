@@ -1,4 +1,4 @@
-"""`zkafka checkpoint --replan` and `--to-sink`: the ways on from an exactly-once sink's stops. Any source will do."""
+"""`zkafka checkpoint --replan` and `--to-sink`: the ways on from an exactly-once sink's stops."""
 
 from argparse import Namespace
 from dataclasses import replace
@@ -9,9 +9,15 @@ from ..checkpoint.directory import CheckpointFiles
 from ..checkpoint.offsets import Checkpoint, new_plan
 from ..errors import CheckpointError, OptionError
 from ..model import listing
+from ..transactions.state import Decision
 from . import moving
 from .output import print_json
 from .sinks import Sink, sinks_of
+
+_MORE_TIME = (
+    "If it is too long for another sink, give that one more executors, or a higher kafka.transaction.timeout.ms and "
+    "the brokers as high a transaction.max.timeout.ms. "
+)
 
 
 class Repair(NamedTuple):
@@ -41,6 +47,8 @@ def run(arguments: Namespace, files: CheckpointFiles) -> bool:
         if (files.last("offsets"), files.last("commits")) != logs:
             raise CheckpointError("The checkpoint has just changed, so its query is running. Stop it first.")
         backup = files.replace_offsets(batch, repair.lines)
+        if arguments.replan:
+            files.drop_listed_files(files.offsets(batch - 1) if batch else [], lines)
     if arguments.json:
         print_json({"batch": batch, "effect": repair.effect, "changed": arguments.yes, "backup": backup})
     else:
@@ -56,11 +64,12 @@ def _replan(arguments: Namespace, sinks: list[Sink], batch: int, lines: list[str
             "sink with --sink. With --no-sink the batch is dropped all the same, and a sink that has written it, "
             "such as Spark's for files, then loses or doubles rows."
         )
-    moving.refuse_if_decided(sinks, batch)
+    moving.refuse_if_decided(sinks, batch, _MORE_TIME)
     sources = [(index, each) for index, each in enumerate(spark_log.in_log(lines)) if each.origins]
     if batch or not sources:
         return Repair(None, f"The unfinished batch {batch} is dropped, and the next start plans it anew.")
     # Only this file says where the query began, which for `latest` could never be found again.
+    lines = spark_log.without_listed_files(lines)
     for index, end in sources:
         start = Checkpoint(end.origins, end.ids, moved=True, plan=new_plan())
         lines = spark_log.with_source(lines, index, start)
@@ -71,18 +80,23 @@ def _to_sink(files: CheckpointFiles, sinks: list[Sink], batch: int, own: list[st
     decided = [(sink, sink.stored.decision) for sink in sinks if sink.stored.decision]
     if not decided:
         raise CheckpointError("Found no exactly-once sink that has written a batch of this query. Name it with --sink.")
-    if len({(decision.origin.batch, decision.input.digest) for _, decision in decided}) > 1:
-        raise CheckpointError(
-            f"The sinks {listing(sink.name for sink, _ in decided)} stand at different batches. Name the one that is "
-            "behind with --sink, and run the query until the other stops it. Then do the same for that one."
-        )
-    sink, decision = decided[0]
+    # Those that stand at different batches are caught up with in turn, so that none misses a row.
+    decided.sort(key=lambda pair: pair[1].input.planned_at or 0)
+    sink, decision = next((pair for pair in decided if not _follows(files, pair[1], batch)), decided[0])
     last, given, outcome = decision.origin.batch, decision.input, sink.stored.outcome
-    if last is None or not given.offsets:
-        raise CheckpointError(f"The sink '{sink.name}' could not read its checkpoint, so it has not kept its offsets.")
-    follows = last < batch and files.planned_at(last, given.planned_at) in (None, given.planned_at)
-    if follows or (batch in files.batches("offsets") and spark_log.digest(own) == given.digest):
-        raise CheckpointError(f"This checkpoint is not behind the sink '{sink.name}'. Start the query as it is.")
+    if last is None or not given.offsets or files.has_own_lists(own):
+        raise CheckpointError(
+            f"The sink '{sink.name}' has not kept its offsets, because it could not read its checkpoint, or a source "
+            "such as Spark's for files needs more than offsets. Put the newest checkpoint back. If that is gone, you "
+            "can only write the rows since the backup a second time: choose a new kafka.transactional.id."
+        )
+    ahead = listing(each.name for each, other in decided if (other.input.planned_at or 0) > (given.planned_at or 0))
+    then = f" The sinks {ahead} are further on, so set acceptBatch={batch} for their writes." * bool(ahead)
+    then += " When one of them stops the query again, remove that option and do as its error says." * bool(ahead)
+    if _follows(files, decision, batch) or (
+        batch in files.batches("offsets") and spark_log.digest(own) == given.digest
+    ):
+        raise CheckpointError(f"This checkpoint is not behind the sink '{sink.name}'. Start the query as it is.{then}")
     if last != batch and outcome and outcome.lost:
         raise CheckpointError(
             f"The sink '{sink.name}' lacks rows of its batch {last}, which only that batch can write."
@@ -98,5 +112,11 @@ def _to_sink(files: CheckpointFiles, sinks: list[Sink], batch: int, own: list[st
     return Repair(
         lines,
         f"Batch {batch} will read up to the end of batch {last} of the sink '{sink.name}'. That brings the query's "
-        "state up to date, and writes no row a second time.",
+        f"state up to date, and writes no row a second time.{then}",
     )
+
+
+def _follows(files: CheckpointFiles, decision: Decision, batch: int) -> bool:
+    """Whether the checkpoint has finished that decision's batch."""
+    last, claimed = decision.origin.batch, decision.input.planned_at
+    return last is not None and last < batch and files.planned_at(last, claimed) in (None, claimed)

@@ -36,29 +36,32 @@ class Sink(NamedTuple):
 
 
 def sinks_of(arguments: Namespace, files: CheckpointFiles) -> list[Sink]:
-    """Those that --sink names, or else those that a search of the cluster finds."""
+    """Those that --sink names, and those that a search finds. A mere suspect can only forbid a move."""
     if arguments.no_sink:
         return []
     with closing(Cluster(settings_from(arguments).connection)) as cluster:
-        if arguments.sink:
-            return [_named(cluster, name, files) for name in arguments.sink]
+        named = [_named(cluster, name, files) for name in arguments.sink or ()]
         topics = ask(cluster, FIRST_SECONDS, lambda deadline: cluster.describe(None, deadline, lambda name: False))
         suffix, found, unread = Names("").topic, [], []
         for name in sorted(topic.removesuffix(suffix) for topic in topics if topic.endswith(suffix)):
+            if any(each.name == name for each in named):
+                continue
             try:
                 sink = _look(cluster, name, _STRANGERS_SECONDS)
             except ZKafkaError:
                 unread.append(name)
                 continue
-            if sink.stored.decision and _may_be_of(sink.stored.decision, files):
+            if sink.stored.decision and _may_be_of(
+                sink.stored.decision, files, suspect=not (named or arguments.to_sink)
+            ):
                 found.append(sink)
-    if unread:
+    if unread and not named:
         print(
             f"zkafka: Could not read the state of the sinks {printable(listing(unread))}. If one of them is this "
             "query's, name it with --sink.",
             file=sys.stderr,
         )
-    return found
+    return named + found
 
 
 def _named(cluster: Cluster, name: str, files: CheckpointFiles) -> Sink:
@@ -79,7 +82,7 @@ def _look(cluster: Cluster, name: str, seconds: float) -> Sink:
     return Sink(name, ask(cluster, seconds, partial(store.look, cluster, Names(name).topic)))
 
 
-def _may_be_of(decision: Decision, files: CheckpointFiles) -> bool:
+def _may_be_of(decision: Decision, files: CheckpointFiles, *, suspect: bool) -> bool:
     """A write that Spark does not tell its query is known by its batch, or failing that, suspected for its number."""
     if decision.origin.query != UNNAMED:
         return decision.origin.query == files.query_id()
@@ -90,4 +93,4 @@ def _may_be_of(decision: Decision, files: CheckpointFiles) -> bool:
         return given.planned_at == spark_log.planned_at(lines)
     if given.plans:
         return not spark_log.plans_in(lines).isdisjoint(given.plans)
-    return batch >= (files.last("commits") or 0)
+    return suspect and batch >= (files.last("commits") or 0)

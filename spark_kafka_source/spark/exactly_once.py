@@ -27,7 +27,7 @@ from ..transactions.plan import Orders, Plan, Report
 from ..transactions.state import NOTHING, UNKNOWN_INPUT, BatchInput, Lease, Origin, Tally
 from ..transactions.task import OpenWrite, tally_of
 from . import pairing
-from .logged import logged_batch, logged_time
+from .logged import can_be_brought_up, logged_batch, logged_time
 from .origin import no_stream_runs, origin_of
 from .plain_errors import cluster_flags
 
@@ -124,7 +124,7 @@ def _inputs(checkpoint: str | None, plan: Plan, origin: Origin, plans: set[str])
             "Give the write its own query's checkpointLocation and batchId, and change no checkpoint that is in use."
         )
     text = "\n".join(lines)
-    kept = text if len(text) <= _MOST_KEPT else None
+    kept = text if len(text) <= _MOST_KEPT and can_be_brought_up(checkpoint, lines) else None
     given = given._replace(digest=spark_log.digest(lines), planned_at=spark_log.planned_at(lines), offsets=kept)
     last = plan.last
     if last and last.origin.batch is not None and last.origin.batch < origin.batch and last.origin.run != origin.run:

@@ -34,6 +34,11 @@ def logged_batch(location: str | None, origin: Origin, batch: int) -> list[str] 
     return _ask(location, read, _ONLY_ROWS)
 
 
+def can_be_brought_up(location: str | None, lines: list[str]) -> bool:
+    """Whether these lines alone would take a restored checkpoint to the end of their batch."""
+    return _ask(location, lambda files: not files.has_own_lists(lines), _ONLY_ROWS) or False
+
+
 def logged_time(location: str | None, batch: int, claimed: int | None) -> int | None:
     return _ask(location, lambda files: files.planned_at(batch, claimed), _ONLY_ROWS)
 

@@ -2,7 +2,7 @@
 
 from ..errors import OptionError
 from ..options.sink import SinkSettings
-from ..transactions.state import UNNAMED, Lease, Origin
+from ..transactions.state import UNKNOWN_RUN, UNNAMED, Lease, Origin
 from .driver_streams import driver_streams
 from .properties import QUERY_ID, run_id, spark_setting
 
@@ -28,7 +28,7 @@ def origin_of(settings: SinkSettings, lease: Lease, *, no_stream: bool) -> Origi
         return Origin(query, run, int(batch))
     if settings.batch_id is not None:
         # Any other session than a stream's own outlives the query's restart, so each write there may be a replay.
-        return Origin(UNNAMED, run if in_a_stream and run else "write {}.{}".format(*lease), settings.batch_id)
+        return Origin(UNNAMED, run if in_a_stream and run else UNKNOWN_RUN + "{}.{}".format(*lease), settings.batch_id)
     if in_a_stream:
         raise OptionError(
             "Spark does not tell this write which micro-batch it belongs to, as under Spark Connect or in another "

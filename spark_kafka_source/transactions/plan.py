@@ -44,8 +44,11 @@ class LastBatch(NamedTuple):
 
     @property
     def stands(self) -> bool:
-        """Whether readers see any of it. If they do not, it may be written anew with any rows."""
-        return self.visible_rows > 0 or self.merged
+        """Whether it has taken effect. If it has not, it may be written anew with any rows.
+
+        A batch without rows has, where its input is known, since that tells this history from one that was given up.
+        """
+        return self.visible_rows > 0 or self.merged or bool(self.input.digest and not self.lost)
 
     @property
     def owed(self) -> Mapping[int, Tally]:

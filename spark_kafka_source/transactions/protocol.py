@@ -76,6 +76,9 @@ def commit(reports: Sequence[Report], given: BatchInput, earlier: BatchInput) ->
     tally = reduce(Tally.plus, (report.tally for report in reports))
     written = [report.transaction for report in reports if report.transaction]
     verdict = judge(plan, origin, tally, {each.task: each.tally for each in written}, given, earlier)
+    if verdict is Verdict.PASSES:
+        yield from _abort_the_rest(plan.orders.names, plan.lease)
+        return
     chosen = written if verdict in (Verdict.NEW, Verdict.COMPLETES) else []
     transactions = yield from _still_open(plan, origin, chosen)
     decision = _decision(plan, verdict, Decision(plan.lease, origin, transactions, tally, 0, (), given))

@@ -9,6 +9,8 @@
    That batch stands for all that the checkpoint had lost, and the numbers go on from it.
 6. A plain batch write has no input. It is a replay if it brings the rows of the last, and that is known to have failed.
 7. One run decides a batch once, and a sink serves one query at a time.
+8. A query's sinks may stand at different batches, and a restored checkpoint is brought up to one after the other. A
+   sink that is ahead lets such a batch pass, if an operator accepts it and it was planned before the sink's last.
 """
 
 from collections.abc import Mapping
@@ -16,7 +18,7 @@ from enum import Enum, auto
 
 from . import stops
 from .plan import LastBatch, Plan
-from .state import UNNAMED, BatchInput, Origin, Tally
+from .state import UNKNOWN_RUN, UNNAMED, BatchInput, Origin, Tally
 
 
 class Verdict(Enum):
@@ -24,6 +26,7 @@ class Verdict(Enum):
     COMPLETES = auto()  # What they wrote is just what the last batch lacked, which may be nothing.
     STANDS = auto()  # The last batch stands as it is, and what they wrote is aborted.
     MERGES = auto()  # The same, under rule 5.
+    PASSES = auto()  # Under rule 8. Nothing is decided.
 
 
 def must_write(plan: Plan, origin: Origin, task: int) -> bool:
@@ -59,8 +62,10 @@ def judge(
     step = _step(last, origin)
     if step is None or (step == 0 and not last.stands):
         return Verdict.NEW
+    if plan.orders.accepted == origin.batch and 0 < (given.planned_at or 0) < (last.input.planned_at or 0):
+        return Verdict.PASSES
     if step == 0:
-        return _judge_same_number(plan, last, tally, written, given)
+        return _judge_same_number(plan, last, origin, tally, written, given)
     if given.digest and given.digest == last.input.digest and not last.lost:
         return Verdict.MERGES
     # After a merge the numbers are used a second time, so a higher one may belong to the history that was given up.
@@ -71,17 +76,19 @@ def judge(
 
 
 def _judge_same_number(
-    plan: Plan, last: LastBatch, tally: Tally, written: Mapping[int, Tally], given: BatchInput
+    plan: Plan, last: LastBatch, origin: Origin, tally: Tally, written: Mapping[int, Tally], given: BatchInput
 ) -> Verdict:
-    if plan.orders.accepted == last.origin.batch:
-        return Verdict.COMPLETES if written == last.lost else Verdict.STANDS
     same_rows = tally == last.tally and not last.merged
     if given.is_other(last.input) and not same_rows:
         raise stops.restored(plan, last, last.origin)
+    if plan.orders.accepted == last.origin.batch:
+        return Verdict.COMPLETES if written == last.lost else Verdict.STANDS
     if written != last.lost:
         raise stops.incomplete(last, "The replay gave those tasks other rows")
     if not (given.is_same(last.input) or same_rows):
         raise stops.unknown_input(plan, last, tally)
+    if not (same_rows or last.merged) and (origin.run or "").startswith(UNKNOWN_RUN):
+        raise stops.maybe_a_second_write(plan, origin)
     return Verdict.COMPLETES
 
 

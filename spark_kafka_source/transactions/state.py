@@ -17,6 +17,7 @@ class Lease(NamedTuple):
 
 
 UNNAMED = "unnamed"  # Stands for the id of a query whose writes are told only their batch.
+UNKNOWN_RUN = "write "  # It starts the run of a write that cannot be told from a second write in the same batch.
 
 
 class Origin(NamedTuple):

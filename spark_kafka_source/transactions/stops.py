@@ -30,6 +30,14 @@ def second_write(plan: Plan, origin: Origin) -> OptionError:
     )
 
 
+def maybe_a_second_write(plan: Plan, origin: Origin) -> OptionError:
+    return OptionError(
+        f"The sink with {_sink(plan)} has written other rows in batch {origin.batch}. If this is a second write in "
+        "that batch, give it an id of its own. If the query was changed and is replaying the batch, let that stand as "
+        f"it was written: set the sink's option acceptBatch={origin.batch}."
+    )
+
+
 def replaced(plan: Plan, origin: Origin) -> CheckpointError:
     return CheckpointError(
         f"Another writer has taken over {_sink(plan)} during {named(origin)}. "
@@ -97,7 +105,8 @@ def too_long(plan: Plan, origin: Origin) -> ClusterError:
     return ClusterError(
         f"{problem} A restart would replay it at the same size. While the query is stopped, drop the batch with: "
         f"`{plan.orders.command} --replan --stopped --yes`. Then give the source a lower limit, such as "
-        "maxOffsetsPerTrigger (under a watermark, with alignByTimestamp=true), and start the query again."
+        "maxOffsetsPerTrigger (under a watermark, with alignByTimestamp=true), and start the query again. "
+        "trigger(once=True) takes no limit, so use availableNow."
     )
 
 

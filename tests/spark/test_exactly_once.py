@@ -254,3 +254,46 @@ def test_a_stop_in_the_middle_of_a_batch_frees_readers(spark, kafka, topic, tmp_
         query.stop()
     wait_for(lambda: not sink.ask(r.ListOpen()), 10)
     assert values(target.write(1)) == [b"0"]
+
+
+def test_a_second_write_with_one_id_is_noticed_also_where_the_run_is_unknown(spark, kafka, topic, tmp_path):
+    targets = Topic(kafka), Topic(kafka)
+
+    def write(batch, number):
+        told = {"batchId": number, "checkpointLocation": str(tmp_path), "kafka.transactional.id": topic.name}
+        activate = spark._jvm.SparkSession.setActiveSession
+        with ThreadPoolExecutor(1, initializer=activate, initargs=[spark._jsparkSession]) as pool:
+            for target in targets:
+                writer = spark.sql("SELECT '1' value").write.format("zkafka").options(**sink_options(target, **told))
+                pool.submit(writer.mode("append").save).result()
+
+    with pytest.raises(PySparkException, match="give it an id of its own"):
+        run(source(spark, topic.write(1)).writeStream.foreachBatch(write), tmp_path)
+
+
+def test_a_batch_of_files_can_be_planned_anew_but_not_brought_up(spark, topic, tmp_path, zkafka):
+    folder, checkpoint = tmp_path / "in", tmp_path / "checkpoint"
+    folder.mkdir()
+    flags = "checkpoint", checkpoint, "-b", topic.kafka.bootstrap_servers, "--sink", topic.name, "--stopped", "--yes"
+
+    def arrive(*names):
+        for name in names:
+            (folder / name).write_text(name)
+
+    arrive("0")
+    run(into(spark.readStream.text(str(folder)), topic), checkpoint)
+    shutil.copytree(checkpoint, tmp_path / "backup")
+    arrive("1", "2")
+    with pytest.raises(PySparkException, match="too slow"):
+        run(
+            into(spark.readStream.text(str(folder)).selectExpr("string(raise_error('too slow')) value"), topic),
+            checkpoint,
+        )
+    zkafka(*flags, "--replan")
+    one_by_one = into(spark.readStream.option("maxFilesPerTrigger", 1).text(str(folder)), topic)
+    assert [each.numInputRows for each in run(one_by_one, checkpoint).recentProgress] == [1, 1]
+    restore(tmp_path / "backup", checkpoint)
+    with pytest.raises(PySparkException, match="put the newest checkpoint back"):
+        run(one_by_one, checkpoint)
+    assert "needs more than offsets" in zkafka(*flags, "--to-sink", code=1)
+    assert numbers(topic) == [0, 1, 2]

@@ -7,6 +7,7 @@ from spark_kafka_source.spark.driver_streams import Streams
 from spark_kafka_source.transactions import requests as r
 
 from ..support.exact import Sink, command_in, option_in, rows_of
+from ..support.topics import Topic, unique
 from ..support.waiting import wait_for
 
 
@@ -14,7 +15,9 @@ from ..support.waiting import wait_for
 def logged(topic, tmp_path):
     """A sink that can read its checkpoint, whose source is not Kafka."""
     (tmp_path / "commits").mkdir()
-    return Sink(topic, checkpointLocation=str(tmp_path))
+    sink = Sink(topic, checkpointLocation=str(tmp_path))
+    sink.query = unique("query")  # Or the command would find other tests' sinks to be this query's.
+    return sink
 
 
 @pytest.mark.parametrize("change", [{"other": True}, {"tasks": 3}, {"tasks": 1}], ids=str)
@@ -131,3 +134,50 @@ def test_a_write_that_may_be_a_streams_must_say_what_it_is(sink, streams):
     with pytest.raises(OptionError, match="has batchId=none, but it belongs to a micro-batch"):
         sink.write(1)
     assert sink.visible() == rows_of(0)
+
+
+def test_an_empty_last_batch_does_not_let_the_other_history_in(logged):
+    logged.log(0, 4).write(0)
+    logged.log(1, 8).write(1, batches=lambda: iter(()))
+    for batch in 1, 2:
+        with pytest.raises(CheckpointError, match="does not follow from it"):
+            logged.restart(acceptBatch=1).log(1, 9).log(batch, 9).write(batch)
+    assert logged.visible() == rows_of(0)
+
+
+def two_sinks(first):
+    second = Sink(Topic(first.topic.kafka), checkpointLocation=first.options["checkpointLocation"])
+    second.query = first.query
+    return first, second
+
+
+def test_a_restored_checkpoint_is_brought_up_to_two_sinks_in_turn(logged, zkafka, tmp_path):
+    ahead, behind = two_sinks(logged)
+    for batch in range(4):
+        ahead.log(batch, 4 * batch).write(batch)
+        if batch < 3:
+            behind.write(batch)
+    for batch in 2, 3:
+        (tmp_path / f"offsets/{batch}").unlink()
+    (tmp_path / "commits/0").touch()
+    with pytest.raises(CheckpointError, match="moved back") as stop:
+        ahead.restart().log(1, 99).write(1)
+    assert f"{ahead.names.sink} are further on, so set acceptBatch=1" in zkafka(*command_in(stop.value))
+    assert "set acceptBatch=1" in zkafka(*command_in(stop.value), code=1)
+    for sink in ahead.restart(acceptBatch=1), behind.restart():
+        sink.write(1, other=True)
+    (tmp_path / "commits/1").touch()
+    with pytest.raises(CheckpointError, match="moved back") as stop:
+        ahead.log(2, 100).write(2)
+    assert "further on" not in zkafka(*command_in(stop.value))
+    for sink in ahead, behind:
+        sink.restart().write(2, other=True)
+    assert (ahead.visible(), behind.visible()) == (rows_of(0, 1, 2, 3), sorted([*rows_of(0, 1, 2), 205, 206, 215, 216]))
+
+
+def test_a_batch_is_not_dropped_for_one_sink_if_another_has_written_it(logged, zkafka, tmp_path):
+    quick, slow = two_sinks(logged)
+    quick.log(0, 4).write(0)
+    slow.plan()
+    flags = "-b", slow.topic.kafka.bootstrap_servers, "--sink", slow.names.sink, "--replan", "--stopped", "--yes"
+    assert f"'{quick.names.sink}' has already decided" in zkafka("checkpoint", tmp_path, *flags, code=1)
