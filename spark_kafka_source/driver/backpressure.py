@@ -55,8 +55,6 @@ class Backpressure:
             self._turn += count
         elif self._limits.max_offsets:
             sizes = limits.share(sizes, self._limits.max_offsets)
-        if not self._limits.aligned:
-            self._times.look_for_drift(backlogs, sizes)
         self._taken = sum(sizes.values())
         return sizes
 

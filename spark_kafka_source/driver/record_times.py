@@ -1,31 +1,25 @@
-"""The planner's questions about record times: to align batches, to notice that they drift, and to end a stream."""
+"""The planner's questions about record times: to align batches, and to end a stream."""
 
 import time
 from collections.abc import Hashable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
-from functools import partial
 
 from ..checkpoint.offsets import Checkpoint
 from ..client.cluster import partitions_of
 from ..client.offsets import records_at
-from ..errors import ClusterError
-from ..model import MAX_LONG, Found, OffsetRange, TopicPartition, listing
+from ..model import MAX_LONG, Found, OffsetRange, TopicPartition
 from ..options.bounds import Boundary
 from ..options.reading import ReadSettings
-from ..plan import bounds, limits
-from ..plan.alignment import Pace, align
+from ..plan import bounds
+from ..plan.alignment import Aligner
 from ..plan.log_bounds import LogBounds, begins
-from ..retry import Deadline, Transient
+from ..plan.trends import WINDOW
+from ..retry import Deadline
 from .bounds import look_up
 from .lookup import OffsetLookup, TopicsChanged
 from .markers import first_records
 from .modes.base import Warn
-
-_FUTURE_SECONDS = 3600  # Clocks that are off by less hold a partition back only for that long.
-_FAR_APART_MINUTES = 5  # Few watermarks allow less.
-_LONGEST_PAUSE = 64  # Limited batches between two looks for drift.
-_LOOK_SECONDS = 5
 
 
 class RecordTimes:
@@ -37,49 +31,7 @@ class RecordTimes:
         self._reading = reading
         self._stops: dict[Hashable, int] = {}
         self._warn = warn
-        self._pace = Pace()
-        self._astray: set[TopicPartition] = set()
-        self._limited_batches = 0
-        self._drift_told = False
-
-    def aligned(self, backlogs: Sequence[OffsetRange], count: int) -> limits.Sizes:
-        """At most `count` offsets, which must be no more than the backlogs hold."""
-        sizes = {span.tp: span.size for span in backlogs}
-        waiting = [span for span in backlogs if span.size]
-        if sum(sizes.values()) <= count:
-            return sizes
-        shares = limits.share_exactly(sizes, count, self._limited_batches)
-        self._limited_batches += 1
-        astray = self._beyond_the_future(waiting) if len(waiting) > 1 else set(sizes)
-        others = [span for span in waiting if span.tp not in astray]
-        room = count - sum(shares[tp] for tp in astray)
-        found, self._pace = align(others, room, partial(self._ask, [span.tp for span in others]), self._pace)
-        return {**shares, **found}
-
-    def look_for_drift(self, backlogs: Sequence[OffsetRange], sizes: limits.Sizes) -> None:
-        """After the first limited batch, and ever more rarely. It is only advice, so it never fails the query."""
-        rests = [span._replace(start=span.start + sizes[span.tp]) for span in backlogs]
-        behind, read = [span for span in rests if span.size], [span for span in rests if sizes[span.tp]]
-        if self._drift_told or not behind or len(read) < 2:
-            return
-        number = self._limited_batches = self._limited_batches + 1
-        if number % _LONGEST_PAUSE and number & (number - 1):
-            return
-        deadline, minutes = Deadline(_LOOK_SECONDS), 60_000
-
-        def ask(spans: Sequence[OffsetRange], at: int) -> Mapping[TopicPartition, Found]:
-            return records_at(self._lookup.cluster, {span.tp: at for span in spans}, self._isolation, deadline)
-
-        with suppress(Transient, ClusterError):
-            self._pace = align(behind, 0, partial(ask, behind), self._pace._replace(span=minutes), minutes).pace
-            found = ask(read, self._pace.time + (_FAR_APART_MINUTES + 1) * minutes)
-            if self._pace.time and (ahead := [span.tp for span in read if 0 <= found[span.tp].offset < span.start]):
-                self._drift_told = True
-                self._warn(
-                    f"Limited batches have read {listing(ahead, most=3)} over {_FAR_APART_MINUTES} minutes further in "
-                    "record time than other partitions, whose rows a watermark would drop as late. If this query has "
-                    "one, set alignByTimestamp=true."
-                )
+        self.aligned = Aligner(self._ask, self._look).sizes
 
     def until_the_end(self, logs: LogBounds, position: Checkpoint, *, first_batch: bool) -> LogBounds:
         """Without the records from the first that reaches `readUntil`."""
@@ -106,20 +58,10 @@ class RecordTimes:
             self._until_time = max(bounds.times_to_find(until, logs.ends, time.time()).values())
         return self._until_time
 
-    def _beyond_the_future(self, waiting: Sequence[OffsetRange]) -> set[TopicPartition]:
-        """Kafka can find no time in a log beyond a record from the future. If all logs are there, it is no outlier."""
-        found = self._ask([span.tp for span in waiting], int((time.time() + _FUTURE_SECONDS) * 1000))
-        astray = {span.tp for span in waiting if 0 <= found[span.tp].offset <= span.start}
-        if len(astray) == len(waiting):
-            return set()
-        if new := sorted(astray - self._astray):
-            self._astray |= astray
-            places = listing(f"{tp} beyond offset {found[tp].offset}" for tp in new)
-            self._warn(
-                f"alignByTimestamp cannot align {places}, where a record's time lies in the future. The rest is read "
-                "in proportion to its backlog, and may come late."
-            )
-        return astray
+    def _look(self, ranges: Sequence[OffsetRange]) -> Mapping[TopicPartition, Sequence[Found]]:
+        from ..fetch.sample import first_times  # Loads pyarrow, which the runner may not need otherwise.
+
+        return first_times(self._lookup.cluster, ranges, self._reading, WINDOW, Deadline(self._reading.lookup.timeout))
 
     def _ask(self, tps: Sequence[TopicPartition], at: int) -> Mapping[TopicPartition, Found]:
         cluster, tried = self._lookup.cluster, False

@@ -1,4 +1,4 @@
-"""Measures records' sizes on the driver, by reading a little at given offsets."""
+"""Measures records' sizes and times on the driver, by reading a little at given offsets."""
 
 from collections.abc import Sequence
 from contextlib import suppress
@@ -6,13 +6,14 @@ from dataclasses import replace
 
 from ..client.cluster import Cluster
 from ..errors import RecordError
-from ..model import MAX_LONG, OffsetRange, TopicPartition
+from ..model import MAX_LONG, Found, OffsetRange, TopicPartition
 from ..options.reading import ReadSettings
 from ..records.decoder import Chunk, decode
 from ..retry import Deadline
 from .fetcher import Fetcher
 
 _SAMPLE_BYTES = 2 << 20  # Thousands of usual records, and little beside a batch.
+_LOOK_BYTES = 32 << 10  # Of a partition. Producers' record batches are usually smaller.
 
 
 def bytes_per_offset(
@@ -42,4 +43,32 @@ def bytes_per_offset(
     with suppress(RecordError):
         while not fetcher.finished:
             fetcher.advance(_SAMPLE_BYTES, Deadline(reading.fetch.timeout))
+    return found
+
+
+def first_times(
+    cluster: Cluster, ranges: Sequence[OffsetRange], reading: ReadSettings, count: int, deadline: Deadline
+) -> dict[TopicPartition, list[Found]]:
+    """The first `count` records of each range that have a time. Lost and corrupt records are left to the tasks."""
+    sampling = replace(reading, fetch=replace(reading.fetch, max_partition_bytes=_LOOK_BYTES, max_wait=0, rack=""))
+    decoding = replace(reading.decode, columns=("offset", "timestamp"), null_timestamps=True, skipped=())
+    found: dict[TopicPartition, list[Found]] = {span.tp: [] for span in ranges}
+    untimed = dict.fromkeys(found, 0)
+
+    def take(chunk: Chunk) -> None:
+        own = found[chunk.tp]
+        for rows in decode([chunk], decoding):
+            rows = rows[: count - len(own)]
+            # A time that is too late for Spark comes as null.
+            times = (MAX_LONG if at is None else at // 1000 for at in rows["timestamp"].cast("int64").to_pylist())
+            records = list(map(Found, rows["offset"].to_pylist(), times))
+            own += [each for each in records if each.timestamp >= 0]
+            untimed[chunk.tp] += sum(each.timestamp < 0 for each in records)
+        if len(own) >= count or untimed[chunk.tp] >= count:
+            fetcher.discard(chunk.tp)
+
+    fetcher = Fetcher(cluster, ranges, sampling, take, on_loss=lambda loss: None)
+    with suppress(RecordError):
+        while not fetcher.finished:
+            fetcher.advance(_SAMPLE_BYTES, deadline)
     return found

@@ -1,16 +1,21 @@
 """`alignByTimestamp`: ends a batch at about one record time in every partition.
 
 Kafka tells only where a log first reaches a time. So a record counts as being as late as the latest one before it, and
-one without a time goes with those before it. Each question is one round trip, for all partitions at once.
+one without a time goes with those before it. Each question is one round trip, for all partitions at once. Where that
+would hold a partition back for an outlier, `trends` answers for it instead.
 """
 
 from collections.abc import Callable, Mapping, Sequence
+from functools import partial
 from typing import NamedTuple
 
 from ..model import MAX_LONG, Found, OffsetRange, TopicPartition
 from . import limits
+from .trends import TOLERANCE, Look, TrendSearch, latest_plausible
 
-Ask = Callable[[int], Mapping[TopicPartition, Found]]  # From a time to each partition's first record that reaches it.
+Answers = Mapping[TopicPartition, Found]  # Each partition's first record that reaches some time.
+Ask = Callable[[Sequence[TopicPartition], int], Answers]
+_Answered = dict[int, tuple[Answers, Mapping[TopicPartition, OffsetRange]]]  # By time, with the backlogs of then.
 
 MOST_QUESTIONS = 100  # A steady topic takes two or three, and a burst far from the last batch's end a few dozen.
 _FULL_ENOUGH = 0.95
@@ -24,25 +29,75 @@ class Pace(NamedTuple):
     span: int = 1000
 
 
-class Aligned(NamedTuple):
-    sizes: limits.Sizes
-    pace: Pace
-
-
 class _Cut(NamedTuple):
     time: int  # The latest that gives these sizes, if it is below the limit.
     sizes: limits.Sizes
     total: int
 
 
-def align(backlogs: Sequence[OffsetRange], limit: int, ask: Ask, pace: Pace, precision: int = 1) -> Aligned:
-    """From 95% of `limit` offsets to all of it. Records within `precision` milliseconds share the last room."""
+class _Aligned(NamedTuple):
+    sizes: limits.Sizes
+    pace: Pace
+    doubtful: Answers  # Where the index may have been wrong to stop a partition, and the time that it went by.
+
+
+class Aligner:
+    """One run's. What it remembers only saves questions."""
+
+    def __init__(self, ask: Ask, look: Look) -> None:
+        self._ask = ask
+        self._look = look
+        self._pace = Pace()
+        self._misleading: set[TopicPartition] = set()
+        self._plausible: dict[TopicPartition, int] = {}  # The time that each partition has been seen to reach.
+        self._answered: _Answered = {}  # For the last batch.
+
+    def sizes(self, backlogs: Sequence[OffsetRange], limit: int) -> limits.Sizes:
+        """From 95% of `limit` offsets to all of it. It asks nothing unless there is a choice to make."""
+        whole, waiting = {span.tp: span.size for span in backlogs}, [span for span in backlogs if span.size]
+        if sum(whole.values()) <= limit or len(waiting) == 1:
+            return {tp: min(size, limit) for tp, size in whole.items()}
+        earlier, self._answered = self._answered, {}
+        while True:
+            search = TrendSearch([span for span in waiting if span.tp in self._misleading], limit, self._look)
+            indexed = {span.tp: span for span in waiting if span.tp not in self._misleading}
+            aligned = _align(waiting, limit, partial(self._answers, indexed, search, earlier), self._pace)
+            stops = {
+                indexed[tp]._replace(start=at): time for tp, (at, time) in aligned.doubtful.items() if tp in indexed
+            }
+            if not (refuted := self._refuted(stops)):
+                self._pace = aligned.pace
+                return whole | dict(aligned.sizes)
+            self._misleading |= refuted
+
+    def _answers(
+        self, indexed: Mapping[TopicPartition, OffsetRange], search: TrendSearch, earlier: _Answered, time: int
+    ) -> Answers:
+        """A record that was found stays the first, so many batches within one millisecond ask only once."""
+        found, then = earlier.get(time, ({}, {}))
+        if not all(
+            tp in then and then[tp].topic_id == span.topic_id and (found[tp].offset >= 0 or then[tp].end == span.end)
+            for tp, span in indexed.items()
+        ):
+            found = self._ask(list(indexed), time)
+        self._answered[time] = found, indexed
+        return {**found, **search.ask(time)}
+
+    def _refuted(self, stops: Mapping[OffsetRange, int]) -> set[TopicPartition]:
+        """Those whose next records are much older than the time at which the index has stopped them."""
+        unproven = {span: time for span, time in stops.items() if time > self._plausible.get(span.tp, -1)}
+        windows = self._look(list(unproven)) if unproven else {}
+        self._plausible |= {tp: latest_plausible(window) for tp, window in windows.items() if window}
+        return {span.tp for span, time in unproven.items() if windows.get(span.tp) and time > self._plausible[span.tp]}
+
+
+def _align(backlogs: Sequence[OffsetRange], limit: int, ask: Callable[[int], Answers], pace: Pace) -> _Aligned:
+    """Records of one millisecond share the last room."""
     whole = {span.tp: span.size for span in backlogs}
-    if sum(whole.values()) <= limit:
-        return Aligned(whole, pace)
     first: _Cut | None = None  # The earliest that fits, or the latest that is empty.
     low, high = _Cut(-1, dict.fromkeys(whole, 0), 0), _Cut(MAX_LONG, whole, sum(whole.values()))
-    time = pace.time
+    time, asked = pace.time, 0
+    stops: Answers = {}
     for question in range(MOST_QUESTIONS):
         found = ask(time)
         sizes = {span.tp: _before(span, found[span.tp]) for span in backlogs}
@@ -52,14 +107,22 @@ def align(backlogs: Sequence[OffsetRange], limit: int, ask: Ask, pace: Pace, pre
             following = min(found[span.tp].timestamp for span in backlogs if sizes[span.tp] < span.size)
             low = _Cut(min(max(time, following), high.time - 1), sizes, total)
             first = low if first is None or not total else first
-        if (limit and low.total >= _FULL_ENOUGH * limit) or high.time - low.time <= precision:
+            asked, stops = time, found
+        if low.total >= _FULL_ENOUGH * limit or high.time - low.time <= 1:
             break
         time = _next_time(first, low, high, limit, pace, question)
     room = 0 if low.total >= _FULL_ENOUGH * limit else limit - low.total
     rest = limits.share_exactly({tp: max(0, high.sizes[tp] - low.sizes[tp]) for tp in whole}, room, 0)
     sizes = {tp: size + rest[tp] for tp, size in low.sizes.items()}
     reached = max(low.time, 0)
-    return Aligned(sizes, Pace(reached, max(1, reached - first.time) if first else pace.span))
+    doubtful = {
+        span.tp: Found(span.start + low.sizes[span.tp], stop.timestamp)
+        for span in backlogs
+        if low.sizes[span.tp] < span.size
+        and (stop := stops.get(span.tp))
+        and (stop.timestamp > asked + TOLERANCE or stop.offset < span.start or rest[span.tp])
+    }
+    return _Aligned(sizes, Pace(reached, max(1, reached - first.time) if first else pace.span), doubtful)
 
 
 def _before(span: OffsetRange, found: Found) -> int:

@@ -6,7 +6,8 @@ from itertools import accumulate
 import pytest
 
 from spark_kafka_source.model import Found, OffsetRange, TopicPartition
-from spark_kafka_source.plan.alignment import MOST_QUESTIONS, Pace, align
+from spark_kafka_source.plan.alignment import MOST_QUESTIONS, Aligner
+from spark_kafka_source.plan.trends import WINDOW
 
 NOW, HOUR = 1_767_225_600_000, 3_600_000
 
@@ -25,50 +26,82 @@ SHAPES = {
     "out of order": lambda rng: [at + rng.randrange(600_000) for at in steady(rng, 1000)],
     "some missing": lambda rng: [rng.choice([at, at, -1]) for at in steady(rng, 600)],
     "all missing": lambda rng: [-1] * 700,
-    "far future": lambda rng: [*steady(rng, 300), 2**62, *steady(rng, 300)],
     "years apart": lambda rng: sorted(rng.randrange(NOW) for _ in range(300)),
 }
 
 
-def backfill(logs, limit, late=None):
-    """Checks each batch, and returns how many questions each took. `late` appears after five batches."""
-    positions, pace, asked = dict.fromkeys(logs, 0), Pace(), []
-    while True:
-        if len(asked) == 5 and late:
-            logs, positions = logs | late, positions | dict.fromkeys(late, 0)
-        reached = {tp: list(accumulate(times, max)) for tp, times in logs.items()}
-        backlogs = [OffsetRange(tp, at, len(logs[tp])) for tp, at in positions.items()]
-        if not (backlog := sum(span.size for span in backlogs)):
-            return asked
-        asked.append(0)
+class Logs:
+    """They answer as Kafka's index does, and count the questions."""
 
-        def ask(time, reached=reached):
-            asked[-1] += 1
-            places = {tp: bisect.bisect_left(times, time) for tp, times in reached.items()}
-            return {tp: Found(n, reached[tp][n]) if n < len(reached[tp]) else Found(-1, -1) for tp, n in places.items()}
+    def __init__(self, times):
+        self.times, self.questions, self.looks = times, 0, 0
+        self.reached = {tp: list(accumulate(own, max)) for tp, own in times.items()}
 
-        sizes, pace = align(backlogs, limit, ask, pace)
-        assert min(backlog, 0.95 * limit) <= sum(sizes.values()) <= limit
-        assert all(0 <= sizes[span.tp] <= span.size for span in backlogs)
-        positions = {tp: at + sizes[tp] for tp, at in positions.items()}
-        latest_read = max(reached[tp][at - 1] for tp, at in positions.items() if sizes[tp])
-        assert all(latest_read <= reached[tp][at] for tp, at in positions.items() if at < len(logs[tp]))
+    def ask(self, tps, time):
+        self.questions += 1
+        places = {tp: (bisect.bisect_left(self.reached[tp], time), self.reached[tp]) for tp in tps}
+        return {tp: Found(n, own[n]) if n < len(own) else Found(-1, -1) for tp, (n, own) in places.items()}
+
+    def look(self, ranges):
+        self.looks += 1
+        windows = {span.tp: enumerate(self.times[span.tp][span.start :][:WINDOW], span.start) for span in ranges}
+        return {tp: [Found(*each) for each in window if each[1] >= 0] for tp, window in windows.items()}
+
+    def backfill(self, limit, starts=None, restarts=lambda: False):
+        """Yields each batch's ranges."""
+        positions, aligner = dict.fromkeys(self.times, 0) | (starts or {}), Aligner(self.ask, self.look)
+        while backlogs := [
+            OffsetRange(tp, at, end) for tp, at in positions.items() if at < (end := len(self.times[tp]))
+        ]:
+            aligner = Aligner(self.ask, self.look) if restarts() else aligner
+            self.questions = self.looks = 0
+            sizes = aligner.sizes(backlogs, limit)
+            assert min(sum(span.size for span in backlogs), 0.95 * limit) <= sum(sizes.values()) <= limit
+            assert all(0 <= sizes[span.tp] <= span.size for span in backlogs)
+            positions |= {span.tp: span.start + sizes[span.tp] for span in backlogs}
+            yield [span._replace(end=positions[span.tp]) for span in backlogs]
 
 
-@pytest.mark.parametrize("seed", range(40))
-def test_no_record_is_read_before_an_earlier_one_of_another_partition(seed):
+def with_outliers(rng, times):
+    """Returns the log, where the query starts in it, and the offsets whose times are nonsense."""
+    history = rng.choice([[], [], steady(rng, 200), [NOW + 900 * HOUR]])
+    log, start = [*history, *times], len(history) + rng.choice([0, rng.randrange(len(times) + 1)])
+    odd = rng.sample(range(start, len(log), 30), min(rng.choice([0, 1, 3]), len(range(start, len(log), 30))))
+    for offset in odd:
+        log[offset] += rng.choice([30 * HOUR, 9000 * HOUR, 2**62])
+    return log, start, set(odd)
+
+
+@pytest.mark.parametrize("seed", range(150))
+def test_from_any_start_and_through_any_restart_no_record_comes_late(seed):
     rng = random.Random(seed)
     shapes = [list(SHAPES)[seed % len(SHAPES)], *rng.choices(list(SHAPES), k=3)]
-    logs = {TopicPartition(shape, n): SHAPES[shape](rng) for n, shape in enumerate(shapes)}
-    late = {TopicPartition("new", 0): steady(rng, 400)} if seed % 2 else None
-    assert max(backfill(logs, rng.choice([37, 200, 1000]), late)) < MOST_QUESTIONS
+    made = {TopicPartition(shape, n): with_outliers(rng, SHAPES[shape](rng)) for n, shape in enumerate(shapes)}
+    logs, watermark = Logs({tp: log for tp, (log, *_) in made.items()}), 0
+    # Disorder within a partition is allowed for once, and twice where its trend must stand in for the index.
+    delay = 1000 + 2 * 600_000 * ("out of order" in shapes)
+    starts = {tp: start for tp, (_, start, _) in made.items()}
+    for batch in logs.backfill(rng.choice([37, 200, 1000]), starts, lambda: rng.random() < 0.3):
+        offsets = ((span.tp, n) for span in batch for n in range(span.start, span.end) if n not in made[span.tp][2])
+        times = [time for tp, offset in offsets if (time := logs.times[tp][offset]) >= 0]
+        assert min(times, default=watermark) >= watermark - delay
+        watermark = max([watermark, *times])
+        assert logs.questions < 2 * MOST_QUESTIONS
 
 
 def test_a_limit_below_the_number_of_partitions_makes_progress():
-    assert len(backfill({TopicPartition("t", n): [NOW, NOW, NOW + n] for n in range(5)}, 1)) == 15
+    assert len(list(Logs({TopicPartition("t", n): [NOW, NOW, NOW + n] for n in range(5)}).backfill(1))) == 15
 
 
-def test_a_steady_topic_takes_few_questions():
+def test_batches_within_one_millisecond_soon_ask_nothing():
+    logs = Logs({TopicPartition("t", n): [NOW] * 100 for n in range(5)})
+    assert [(logs.questions, logs.looks) for _ in logs.backfill(50)][2:] == [(0, 0)] * 8
+
+
+def test_a_steady_topic_takes_few_questions_and_one_that_fits_takes_none():
     rng = random.Random(1)
-    logs = {TopicPartition("t", n): steady(rng, rng.choice([10, 100, 5000])) for n in range(30)}
-    assert statistics.median(backfill(logs, 2000)) <= 4
+    logs = Logs({TopicPartition("t", n): steady(rng, rng.choice([10, 100, 5000])) for n in range(30)})
+    costs = [(logs.questions, logs.looks) for _ in logs.backfill(2000)]
+    assert statistics.median(questions for questions, _ in costs) <= 4
+    assert max(looks for _, looks in costs) == 1
+    assert costs[-1] == (0, 0)
