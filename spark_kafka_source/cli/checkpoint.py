@@ -71,7 +71,7 @@ def _shown(arguments: Namespace, done: Checkpoint, end: Checkpoint) -> dict[str,
     if names_a_cluster(arguments):
         settings, topics = settings_from(arguments), {tp.topic for tp in positions}
         with closing(Cluster(settings.connection)) as cluster:
-            logs = ask(cluster, FIRST_SECONDS, lambda at: logs_of(cluster, topics, settings.reading.isolation, at))
+            logs = ask(cluster, FIRST_SECONDS, lambda at: logs_of(cluster, topics, at))
         rows = rows_of(replace(done, positions=positions), logs)
     if done is not end and done != end:
         planned: dict[Any, int] = dict(end.positions)

@@ -14,7 +14,7 @@ from ..client.cluster import Cluster
 from ..errors import CheckpointError, ClusterError
 from ..failover.assignor import standings
 from ..group.coordinator import Coordinator
-from ..model import Isolation, TopicPartition
+from ..model import TopicPartition
 from ..plan.log_bounds import LogBounds, surviving
 from ..retry import Deadline
 from .output import print_json, print_table
@@ -25,11 +25,7 @@ def run(arguments: Namespace) -> bool:
     settings = settings_from(arguments)
     with closing(Cluster(settings.connection)) as cluster:
         while True:
-            report = ask(
-                cluster,
-                settings.reading.lookup.first_timeout,
-                partial(_report, cluster, arguments, settings.reading.isolation),
-            )
+            report = ask(cluster, settings.reading.lookup.first_timeout, partial(_report, cluster, arguments))
             if arguments.json:
                 print_json(report)
             else:
@@ -43,7 +39,7 @@ def run(arguments: Namespace) -> bool:
             print(end="" if arguments.json else "\n")
 
 
-def _report(cluster: Cluster, arguments: Namespace, isolation: Isolation, deadline: Deadline) -> dict[str, Any]:
+def _report(cluster: Cluster, arguments: Namespace, deadline: Deadline) -> dict[str, Any]:
     if arguments.group is None:
         sources = _finished(arguments.checkpoint)
         queries = [{"query": str(arguments.checkpoint), "phase": each.phase.name} for each in sources if each.phase]
@@ -56,7 +52,7 @@ def _report(cluster: Cluster, arguments: Namespace, isolation: Isolation, deadli
         ]
         if not sources[0].positions:
             raise ClusterError(f"The group '{arguments.group}' has no committed offsets. Check its name.")
-    logs = logs_of(cluster, {tp.topic for source in sources for tp in source.positions}, isolation, deadline)
+    logs = logs_of(cluster, {tp.topic for source in sources for tp in source.positions}, deadline)
     rows = [row for source in sources for row in rows_of(source, logs)]
     return {"lag": sum(row["lag"] or 0 for row in rows), "partitions": rows, "queries": queries}
 

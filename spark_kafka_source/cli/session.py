@@ -58,8 +58,9 @@ def ask(cluster: Cluster, seconds: float, attempt: Callable[[Deadline], T]) -> T
     return cluster.retry(lambda: attempt(deadline), deadline, goal, "`zkafka doctor` checks each step.")
 
 
-def logs_of(cluster: Cluster, names: Collection[str], isolation: Isolation, deadline: Deadline) -> LogBounds:
-    """Topics that do not exist are left out."""
+def logs_of(cluster: Cluster, names: Collection[str], deadline: Deadline) -> LogBounds:
+    """To their true ends, since an open transaction must not hide lag. Topics that do not exist are left out."""
+    isolation = Isolation.READ_UNCOMMITTED
     topics = cluster.describe(names, deadline)
     tps = partitions_of(topics)
     firsts, ends = (list_offsets(cluster, dict.fromkeys(tps, at), isolation, deadline) for at in (EARLIEST, LATEST))

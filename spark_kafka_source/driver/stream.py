@@ -28,6 +28,7 @@ from ..plan.skipping import wanted
 from ..plan.tasks import to_tasks
 from . import load_lock
 from .backpressure import Backpressure
+from .lag_watch import LagWatch
 from .lookup import OffsetLookup
 from .modes.base import ModeFactory
 from .quota_watch import QuotaWatch
@@ -57,6 +58,7 @@ class StreamPlanner:
         reading: ReadSettings,
         make_mode: ModeFactory,
         load_id: str,
+        session: str,
         *,
         available_now: bool,
     ) -> None:
@@ -73,6 +75,7 @@ class StreamPlanner:
         self._last_parsed: tuple[Json, Checkpoint | None] = offsets.initial_json(), None
         self._presence = self._resources.enter_context(closing(load_lock.Presence()))
         self._claim_group(connection, load_id)
+        self._lag = self._resources.enter_context(closing(LagWatch(connection, reading, session, self._mailbox.token)))
         self._quota = QuotaWatch(connection, reading, self._warn)
         self._resources.callback(self._quota.batch_ended)
         self._lookup = OffsetLookup(self._resources.enter_context(closing(Cluster(connection))), reading)
@@ -91,6 +94,7 @@ class StreamPlanner:
         start = self._start_in(start_json)
         if start:
             self._presence.stand_at(start)
+        self._lag.finished(start)
         self._backpressure.batch_ended()
         self._quota.batch_ended()
         self._mode.check_trigger(single_batch=single_batch, available_now=self._available_now)
@@ -130,6 +134,7 @@ class StreamPlanner:
         self._last_parsed = end_json, end
         self._start_checked |= start is None  # That batch began where the options say.
         self._presence.stand_at(end)
+        self._lag.batch_began(start, end, end_json)
         self._sink_pace.batch_began(end, 0)
         if end.moved:
             return []

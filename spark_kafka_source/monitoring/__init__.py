@@ -1,1 +1,1 @@
-"""Lag, rates and warnings, told in the user's own process. All of it is worked out from query progress."""
+"""Lag, rates and warnings, told in the user's own process. They come from query progress, and from the runners."""

@@ -1,13 +1,14 @@
-"""Lag and rates, worked out from one source's offsets in successive progress reports."""
+"""Lag and rates, worked out from one source's offsets in successive progress reports, and its runner's answers."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 from ..checkpoint import offsets
 from ..checkpoint.notes import DROPPING, explained, positions_in
 from ..checkpoint.offsets import Checkpoint, Json, Phase
 from ..model import TopicPartition, listing
+from .live import Standing
 
 Positions = Mapping[TopicPartition, int]
 
@@ -21,12 +22,12 @@ class SourceProgress(NamedTuple):
 
 @dataclass(frozen=True)
 class Lag:
-    """One source after one batch. Lag and rates count offsets, and the logs' ends are those of the batch's start."""
+    """One source after a batch, or while none finishes. Lag and rates count offsets."""
 
     query: str  # Its name, or else its id.
     source: int  # Its place among the query's sources.
-    batch: int
-    time: float  # When the batch ended, in seconds since 1970.
+    batch: int  # The last that has finished in this run, or -1.
+    time: float  # Of this report, in seconds since 1970.
     partitions: Positions
     read_rate: float
     write_rate: float | None  # Unknown in a run's first report.
@@ -34,6 +35,10 @@ class Lag:
     changes: tuple[str, ...]  # Of the partitions that the query owns, or of its phase.
     phase: str | None  # Under groupMode=failover: standby or live.
     without_rows: int = 0  # The batch's offsets that gave Spark no row.
+    seconds: float | None = None  # The age of the oldest unread record. It is unknown in a run's first seconds.
+    batch_seconds: float | None = None  # How long the running batch has taken so far.
+    held_back: int = 0  # The offsets of the lag that lie behind an open transaction.
+    brokers_answer: bool = True  # If they do not, the lag is as last heard.
 
     @property
     def total(self) -> int:
@@ -50,8 +55,15 @@ class Lag:
         outlook = "not gaining" if seconds is None else f"{seconds:,.0f} s to catch up" if seconds else "caught up"
         written = "" if self.write_rate is None else f", written {self.write_rate:,.0f}/s"
         phase = f" ({self.phase})" if self.phase else ""
-        rates = f"read {self.read_rate:,.0f}/s{written}"
-        return f"{self.query}{phase} batch {self.batch}: lag {self.total:,}, {rates}, {outlook}"
+        parts = [
+            f"lag {self.total:,}" + (f" ({self.seconds:,.0f} s)" if self.seconds else ""),
+            f"read {self.read_rate:,.0f}/s{written}",
+            outlook if self.brokers_answer else "the brokers do not answer",
+            self.held_back and f"{self.held_back:,} held back by an open transaction",
+            self.batch_seconds and f"a batch has run for {self.batch_seconds:,.0f} s",
+        ]
+        batch = f"batch {self.batch}" if self.batch >= 0 else "before its first batch"
+        return f"{self.query}{phase} {batch}: {', '.join(str(each) for each in parts if each)}"
 
 
 class _Moment(NamedTuple):
@@ -67,9 +79,14 @@ class _Moment(NamedTuple):
 class Tracker:
     """Follows one source through one run of a query."""
 
-    def __init__(self, query: str, source: int) -> None:
-        self._query = query
-        self._source = source
+    def __init__(self, query: str = "", source: int = 0) -> None:
+        self.query = query
+        self.source = source
+        self._lag: Lag | None = None  # After the last batch.
+        self._looked_after: Lag | None = None
+        self._standing: Standing | None = None
+        self._ends: _Moment | None = None  # In that standing.
+        self._quiet = True  # The last report had nothing waiting.
         self._last: tuple[_Moment, _Moment] | None = None
         self._notes: set[str] = set()
         self._phase: Phase | None = None
@@ -92,19 +109,56 @@ class Tracker:
         if end.phase != self._phase:
             self._phase = end.phase
             changes.append(f"It is {end.phase}.")
-        return Lag(
-            query=self._query,
-            source=self._source,
+        # Spark's ends are those of the batch's start, and stop at an open transaction.
+        heard = self._ends.positions if self._ends else {}
+        behind = {tp: max(at, heard.get(tp, 0)) - end.positions.get(tp, at) for tp, at in written.positions.items()}
+        waiting = sum(max(0, count) for count in behind.values())
+        self._lag = Lag(
+            query=self.query,
+            source=self.source,
             batch=batch,
             time=read.time,
-            partitions={tp: max(0, at - end.positions.get(tp, at)) for tp, at in written.positions.items()},
+            partitions={tp: max(0, count) for tp, count in behind.items()},
             read_rate=read.rate_since(last[0]) if last else max(read_now, progress.rows) / max(seconds, 0.001),
             write_rate=written.rate_since(last[1]) if last else None,
             warnings=(*(note for note in notes if note not in known), *dropped),
             without_rows=without_rows,
             changes=tuple(changes),
             phase=end.phase.name if end.phase else None,
+            seconds=0.0 if not waiting else self._standing and self._standing.seconds,
+            held_back=min(waiting, self._standing.held_back) if self._standing else 0,
         )
+        self._quiet = not waiting
+        return self._lag
+
+    def look(self, standing: Standing, now: float, pause: float) -> tuple[Lag, bool]:
+        """With whether it is news: no batch has reported since the last look, and something is or was amiss.
+
+        A batch that has run for less than `pause` seconds is not.
+        """
+        ends, positions = _Moment(now, positions_in(standing.ends)), positions_in(standing.positions)
+        earlier, answered = self._ends, self._standing is None or self._standing.brokers_answer
+        self._standing, self._ends = standing, ends
+        last = self._lag or Lag(self.query, self.source, -1, 0.0, {}, 0.0, None, (), (), None)
+        stalled, self._looked_after = self._looked_after is self._lag, self._lag
+        lag = replace(
+            last,
+            time=now,
+            partitions={tp: max(0, ends.positions.get(tp, at) - at) for tp, at in positions.items()},
+            read_rate=0.0 if stalled else last.read_rate,
+            write_rate=ends.rate_since(earlier) if earlier and standing.brokers_answer else None,
+            warnings=("The brokers do not answer.",) if answered and not standing.brokers_answer else (),
+            changes=("The brokers answer again.",) if standing.brokers_answer and not answered else (),
+            without_rows=0,
+            seconds=standing.seconds,
+            batch_seconds=standing.batch_seconds,
+            held_back=standing.held_back,
+            brokers_answer=standing.brokers_answer,
+        )
+        quiet = not lag.total and lag.brokers_answer and (lag.batch_seconds or 0) < pause
+        news = stalled and not (quiet and self._quiet)
+        self._quiet = quiet if stalled else self._quiet
+        return lag, news
 
 
 def _size(start: Checkpoint | None, end: Checkpoint) -> int:

@@ -1,7 +1,7 @@
 """The latest `Lag` of each running source, as Prometheus gauges."""
 
 import math
-from collections.abc import Hashable, Iterator
+from collections.abc import Callable, Hashable, Iterator
 from functools import cache
 
 from prometheus_client import REGISTRY, CollectorRegistry
@@ -11,6 +11,16 @@ from prometheus_client.registry import Collector
 from .lag import Lag
 
 _LABELS = ("query", "source")
+_LIVE: dict[str, tuple[str, Callable[[Lag], float]]] = {
+    "zkafka_lag_seconds": (
+        "Age of the oldest unread record",
+        lambda lag: math.nan if lag.seconds is None else lag.seconds,
+    ),
+    "zkafka_batch_seconds": ("Age of the running batch", lambda lag: lag.batch_seconds or 0),
+    "zkafka_held_back": ("Offsets behind an open transaction", lambda lag: lag.held_back),
+    "zkafka_brokers_answer": ("1 if the brokers answer", lambda lag: int(lag.brokers_answer)),
+    "zkafka_report_time_seconds": ("When these gauges were measured", lambda lag: lag.time),
+}
 
 
 class Metrics(Collector):
@@ -39,6 +49,7 @@ class Metrics(Collector):
         left = GaugeMetricFamily("zkafka_catch_up_seconds", "Time to catch up at these rates", labels=_LABELS)
         warned = GaugeMetricFamily("zkafka_warnings", "Losses and warnings in this run", labels=_LABELS)
         empty = GaugeMetricFamily("zkafka_without_rows", "Offsets in this run that gave no row", labels=_LABELS)
+        others = {name: GaugeMetricFamily(name, text, labels=_LABELS) for name, (text, _) in _LIVE.items()}
         for key, lag in self._latest.copy().items():
             labels = (lag.query, str(lag.source))
             for tp, behind in lag.partitions.items():
@@ -48,7 +59,9 @@ class Metrics(Collector):
             left.add_metric(labels, math.inf if lag.catch_up_seconds is None else lag.catch_up_seconds)
             warned.add_metric(labels, self._warnings.get(key, 0))
             empty.add_metric(labels, self._without_rows.get(key, 0))
-        yield from (lags, read, written, left, warned, empty)
+            for name, (_, value_of) in _LIVE.items():
+                others[name].add_metric(labels, value_of(lag))
+        yield from (lags, read, written, left, warned, empty, *others.values())
 
 
 def metrics_in(registry: CollectorRegistry | None) -> Metrics:

@@ -12,7 +12,7 @@ from ..options.choices import GroupMode
 from ..options.source import SourceSettings
 
 
-def stream_planner(settings: SourceSettings, load_id: str, *, available_now: bool) -> StreamPlanner:
+def stream_planner(settings: SourceSettings, load_id: str, session: str = "", *, available_now: bool) -> StreamPlanner:
     solo = partial(SoloMode, guard=Fence())
     modes: dict[GroupMode, ModeFactory] = {
         GroupMode.NONE: solo,
@@ -22,4 +22,6 @@ def stream_planner(settings: SourceSettings, load_id: str, *, available_now: boo
     }
     group = settings.reading.group
     make_mode = modes[group.mode if group else GroupMode.NONE]
-    return StreamPlanner(settings.connection, settings.reading, make_mode, load_id, available_now=available_now)
+    return StreamPlanner(
+        settings.connection, settings.reading, make_mode, load_id, session, available_now=available_now
+    )

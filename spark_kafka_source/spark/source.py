@@ -13,6 +13,7 @@ from .. import logger
 from ..draining import request
 from ..driver.loading import load
 from ..errors import OptionError, ZKafkaError
+from ..monitoring import live
 from ..options import sink
 from ..options.sink import SinkSettings
 from ..options.source import SourceSettings
@@ -36,6 +37,7 @@ class KafkaSource(Shipped, DataSource):
     def __init__(self, options: dict[str, str]) -> None:
         super().__init__(options)
         self._load_id = uuid.uuid4().hex
+        self._session = live.this_session()
 
     @classmethod
     def name(cls) -> str:
@@ -51,6 +53,8 @@ class KafkaSource(Shipped, DataSource):
     def schema(self) -> StructType | str:
         if request.REQUEST_OPTION in self.options:
             return request.serve(self.options)
+        if live.REQUEST_OPTION in self.options:
+            return live.serve(self.options)
         return self._settings.schema
 
     @plainly()
@@ -62,7 +66,7 @@ class KafkaSource(Shipped, DataSource):
     def streamReader(self, schema: StructType) -> DataSourceStreamReader:
         from .readers import StreamReader
 
-        return StreamReader(self._settings, schema, self._load_id)
+        return StreamReader(self._settings, schema, self._load_id, self._session)
 
     @plainly()
     def writer(self, schema: StructType, overwrite: bool) -> DataSourceWriter:

@@ -122,6 +122,40 @@ def test_connect_with_the_listener_and_drain(remote, topic):
     assert topic.committed(f"{topic.name}-connect") == {0: 1500}
 
 
+_STUCK_REMOTELY = """
+import json, pathlib, queue, sys, time
+from pyspark.sql import SparkSession
+from spark_kafka_source import LagListener
+
+remote, options, folder = sys.argv[1], json.loads(sys.argv[2]), sys.argv[3]
+spark, reports = SparkSession.builder.remote(remote).getOrCreate(), queue.Queue()
+spark.streams.addListener(listener := LagListener(reports.put))
+stranger = SparkSession.builder.remote(remote).create()
+
+def hang(batch, number):
+    while not pathlib.Path(folder, "released").exists():
+        time.sleep(0.1)
+
+def start(session, name):
+    rows = session.readStream.format("zkafka").options(**options, startingOffsets="earliest").load()
+    return rows.writeStream.foreachBatch(hang).queryName(name).start(checkpointLocation=f"{folder}/{name}")
+
+queries = start(stranger, "other"), start(spark, "own")
+for _ in range(3):
+    print(reports.get(timeout=100))
+pathlib.Path(folder, "released").touch()
+spark.streams.removeListener(listener)
+for query in queries:
+    query.stop()
+"""
+
+
+def test_connect_shows_a_stuck_querys_lag_and_no_other_sessions(remote, topic, tmp_path):
+    output = run(sys.executable, "-c", _STUCK_REMOTELY, remote, json.dumps(topic.write(50).options), tmp_path)
+    assert [line.partition(" (")[0] for line in output.splitlines()] == ["own before its first batch: lag 50"] * 3
+    assert "a batch has run for" in output
+
+
 def test_the_declarative_pipeline(spark, remote, topic, tmp_path):
     spec = shutil.copytree(EXAMPLES / "pipeline", tmp_path / "pipeline") / "spark-pipeline.yml"
     text = spec.read_text().replace("localhost:9092", topic.kafka.bootstrap_servers)

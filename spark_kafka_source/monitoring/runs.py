@@ -1,0 +1,76 @@
+"""Which query each runner belongs to. A runner is not told, and Spark shows its token only after a batch."""
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+
+from ..checkpoint.notes import run_tokens
+from .lag import SourceProgress, Tracker
+from .live import Question, Standing, name_of
+
+
+class Runs:
+    """One listener's. It is true while there is any to ask about."""
+
+    def __init__(self, forget: Callable[[Tracker], None]) -> None:
+        self._forget = forget
+        self._starting: dict[str, tuple[str, float]] = {}  # Runs that have shown no token, with their names and times.
+        self._replayed: dict[str, list[str]] = {}  # The names of the batches that such runs have finished.
+        self._known: dict[str, tuple[str, Tracker, str]] = {}  # By token: the run, its tracker, and its last batch.
+        self._guessed: dict[str, Tracker] = {}  # By token.
+        self._ended: set[str] = set()  # Tokens. An answer may still be on its way.
+
+    def __bool__(self) -> bool:
+        return bool(self._starting or self._known or self._guessed)
+
+    def started(self, run: str, name: str, at: float) -> None:
+        self._starting[run] = name, at
+
+    def progressed(
+        self, run: str, name: str, sources: Mapping[int, SourceProgress]
+    ) -> Iterator[tuple[Tracker, SourceProgress]]:
+        if all(source.latest for source in sources.values()):
+            self._starting.pop(run, None)
+            self._replayed.pop(run, None)
+        else:
+            self._replayed[run] = [name_of(source.end) for source in sources.values()]
+        for index, source in sources.items():
+            for token in run_tokens(source.latest):
+                tracker = self._known[token][1] if token in self._known else self._guessed.pop(token, Tracker())
+                tracker.query, tracker.source = name, index
+                self._known[token] = run, tracker, name_of(source.end)
+                yield tracker, source
+
+    def ended(self, run: str) -> None:
+        self._starting.pop(run, None)
+        self._replayed.pop(run, None)
+        for token in [token for token, (own, *_) in self._known.items() if own == run]:
+            self._ended.add(token)
+            self._forget(self._known.pop(token)[1])
+
+    def clear(self) -> None:
+        for run in {*self._starting, *(run for run, *_ in self._known.values())}:
+            self.ended(run)
+        self.answered([])
+
+    def question(self) -> Question:
+        self._ended.clear()
+        replayed = (batch for batches in self._replayed.values() for batch in batches)
+        return Question(list(self._known), [*replayed, *(batch for *_, batch in self._known.values())])
+
+    def answered(self, standings: Sequence[Standing]) -> list[tuple[Tracker, Standing]]:
+        standings = sorted((each for each in standings if each.token not in self._ended), key=lambda s: s.started_at)
+        for token in self._guessed.keys() - {each.token for each in standings}:
+            self._forget(self._guessed.pop(token))
+        found = []
+        for each in standings:
+            if each.token not in self._known and each.token not in self._guessed:
+                self._guessed[each.token] = self._guess(each)
+            found.append((self._known[each.token][1] if each.token in self._known else self._guessed[each.token], each))
+        return found
+
+    def _guess(self, standing: Standing) -> Tracker:
+        """Unless only one query can be its own, it goes by what it reads."""
+        names = [name for name, at in self._starting.values() if at <= standing.started_at]
+        name = names[0] if len(names) == 1 else standing.subscription
+        return Tracker(
+            name, 1 + max((each.source for each in self._guessed.values() if each.query == name), default=-1)
+        )
