@@ -41,7 +41,7 @@ def measure(kafka: LocalKafka) -> None:
 
 def _aligned(kafka: LocalKafka, options: dict[str, object]) -> None:
     fill(kafka, data := Data(TOPIC_PARTITIONS * 200, partitions=TOPIC_PARTITIONS, per_record_batch=1, hours=24))
-    options = options | {"subscribe": data.topic, "alignByTimestamp": "true", "maxOffsetsPerTrigger": 12_500}
+    options = options | {"subscribe": data.topic, "maxOffsetsPerTrigger": 12_500}
     with closing(Proxy(kafka.bootstrap_servers)) as proxy:
         results = []
         for servers in kafka.bootstrap_servers, proxy.servers:

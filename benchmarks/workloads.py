@@ -119,8 +119,8 @@ WORKLOADS = {
         Data(8_000_000, hours=24),
         2_000_000,
         {
-            OURS: Reader("zkafka", {"alignByTimestamp": "true"}),
-            "unaligned": Reader("zkafka"),
+            OURS: Reader("zkafka"),
+            "unaligned": Reader("zkafka", {"alignByTimestamp": "false"}),
             TUNED: Reader("kafka", TUNING),
         },
     ),

@@ -22,7 +22,7 @@ RECORDS = 3000
 
 def drive(servers, name, checkpoint, role):
     spark = SparkSession.builder.master("local[2]").config("spark.ui.enabled", "false").getOrCreate()
-    kafka = {"kafka.bootstrap.servers": servers, "kafka.isolation.level": "read_committed"}
+    kafka = {"kafka.bootstrap.servers": servers}
 
     def save(rows, topic, **options):
         options |= {"kafka.bootstrap.servers": servers, "topic": topic}

@@ -11,6 +11,7 @@ T = TypeVar("T")
 EARLIEST = -2
 LATEST = -1
 MAX_LONG = 2**63 - 1
+STATE_SUFFIX = ".zkafka-state"  # It ends the name of each topic in which an exactly-once sink keeps its state.
 
 # A record's columns, with their types in Spark.
 COLUMNS = {

@@ -17,6 +17,8 @@ from ..driver.loading import load
 from ..driver.lookup import OffsetLookup
 from ..errors import OptionError
 from ..fetch.prefetch import prefetch
+from ..formats.settings import RESCUED
+from ..formats.table import format_named
 from ..model import COLUMNS, OffsetRange, TopicPartition, listing
 from ..options.bounds import AT_EARLIEST, AT_LATEST
 from ..options.source import SourceSettings, parse
@@ -69,10 +71,11 @@ def _settings(arguments: Namespace) -> SourceSettings:
         raise OptionError("zkafka read prints whole records. Remove the option columns.")
     # Whatever is in the topic should be shown, and not stop the command.
     lenient = {"failOnDataLoss": "false", "timestampOverflow": "null", "startingOffsetsByTimestampStrategy": "latest"}
-    # Or a pipe would make committed records of aborted ones.
-    lenient |= {"kafka.isolation.level": "read_uncommitted" if arguments.uncommitted else "read_committed"}
-    if given & {"valueformat", "keyformat"} and parse(options).formats:
+    lenient |= {"kafka.isolation.level": "read_uncommitted"} if arguments.uncommitted else {}
+    if given & {"valueformat", "keyformat"} and (formats := parse(options).formats):
         lenient |= {"mode": "PERMISSIVE", "includeRaw": "true"}
+        if any(format_named(each.format).has_schema and not each.schemas for each in formats.columns):
+            lenient |= {"newFields": "rescue"}
     return load({name: value for name, value in lenient.items() if name.lower() not in given} | options)
 
 
@@ -130,6 +133,7 @@ def _records(rows: pa.RecordBatch, settings: SourceSettings) -> Iterator[tuple[d
     made = [name for name in names if name in typed or not (name in COLUMNS or name.startswith("raw"))]
     for record, parsed in zip(records, _python(rows.select(made)) if made else [{}] * len(records), strict=True):
         record["timestamp"] = record["timestamp"] and record["timestamp"] // 1000
+        parsed = {name: own for name, own in parsed.items() if own is not None or name not in RESCUED.values()}
         yield record, parsed | ({"error": parsed["error"]["reason"]} if parsed.get("error") else {})
 
 

@@ -10,7 +10,7 @@ from ..checkpoint import spark_log
 from ..checkpoint.directory import CheckpointFiles
 from ..client.cluster import Cluster
 from ..errors import CheckpointError, OptionError, ZKafkaError
-from ..model import listing
+from ..model import STATE_SUFFIX, listing
 from ..options import values
 from ..transactions import store
 from ..transactions.names import Names
@@ -42,8 +42,8 @@ def sinks_of(arguments: Namespace, files: CheckpointFiles) -> list[Sink]:
     with closing(Cluster(settings_from(arguments).connection)) as cluster:
         named = [_named(cluster, name, files) for name in arguments.sink or ()]
         topics = ask(cluster, FIRST_SECONDS, lambda deadline: cluster.describe(None, deadline, lambda name: False))
-        suffix, found, unread = Names("").topic, [], []
-        for name in sorted(topic.removesuffix(suffix) for topic in topics if topic.endswith(suffix)):
+        found, unread = [], []
+        for name in sorted(topic.removesuffix(STATE_SUFFIX) for topic in topics if topic.endswith(STATE_SUFFIX)):
             if any(each.name == name for each in named):
                 continue
             try:

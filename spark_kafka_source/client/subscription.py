@@ -4,6 +4,7 @@ from collections.abc import Collection
 from functools import partial
 
 from ..errors import OptionError
+from ..model import STATE_SUFFIX
 from ..options.reading import Subscription
 from ..retry import Deadline
 from .cluster import Cluster, Topic
@@ -30,6 +31,6 @@ def _matches(pattern: str, name: str) -> bool:
     import regex
 
     try:
-        return regex.search(pattern, name, timeout=_MATCH_SECONDS) is not None
+        return not name.endswith(STATE_SUFFIX) and regex.search(pattern, name, timeout=_MATCH_SECONDS) is not None
     except TimeoutError:
         raise OptionError(f"subscribePattern backtracks without end on topic '{name}'. Simplify it.") from None

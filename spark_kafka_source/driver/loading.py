@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import replace
 from functools import partial
 
-from ..formats.settings import ParseMode
+from ..formats.settings import RESCUED, ParseMode
 from ..model import COLUMNS
 from ..options.source import SourceSettings, parse
 from ..query.terms import BEFORE_PARSING, Selection
@@ -39,16 +39,16 @@ def with_query(settings: SourceSettings) -> SourceSettings:
     columns = settings.columns
     if formats and not settings.chose_columns:
         columns += tuple(Selection((name,)) for name in formats.added)
-    elif formats and formats.include_raw:
-        columns += tuple(Selection((name,)) for name in formats.added if name.startswith("raw") or "Id" in name)
+    elif formats:
+        feeds = formats.feed.columns if formats.feed else ()
+        columns += tuple(Selection((name,)) for name in formats.added if name not in feeds)
     columns = tuple(dict.fromkeys((*columns, *([Selection(("error",))] if "error" in made else []))))
     query, needed = bind(columns, settings.where, kinds, stages)
     used = set(needed)
     if formats:
-        # A schema's id is given only for a column that is parsed.
-        ids = {
-            origin: frozenset([(NO_FIELD,)]) for name, origin in formats.added.items() if name in used and "Id" in name
-        }
+        # A schema's id and new fields are given only for a column that is parsed.
+        derived = [name for name in formats.added if name in used and ("Id" in name or name in RESCUED.values())]
+        ids = {formats.added[name]: frozenset([(NO_FIELD,)]) for name in derived}
         # `error` is about every typed column, also one that is not given to Spark.
         whole = {each.name: each.needed for each in formats.columns if "error" in made}
         formats = narrowed(formats, {**ids, **whole, **needed})

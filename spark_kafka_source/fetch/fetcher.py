@@ -16,6 +16,11 @@ from .absences import Absences
 from .cursor import Cursor
 from .requests import answers, fetch_request
 
+_AFTER_THE_TRANSACTION = (
+    "Try again once its producer has ended it, or allow more time with kafkaConsumer.pollTimeoutMs. To read its "
+    "records although they may yet be aborted, set kafka.isolation.level=read_uncommitted."
+)
+
 
 class Fetcher:
     def __init__(
@@ -35,6 +40,7 @@ class Fetcher:
         self._rack = reading.fetch.rack
         self._stale = not all(self._is_described(cursor) and not cursor.symbolic for cursor in self._cursors)
         self._obstacles: list[str] = []
+        self._advice: str | None = None
         # Those that got nothing in this round for no reason, with their logs' ends.
         self._hollow: dict[Cursor, int] = {}
         self.throttled_seconds = 0.0
@@ -53,7 +59,9 @@ class Fetcher:
             throttled = self.throttled_seconds
             while not self._round(max_bytes, deadline):
                 if self.throttled_seconds == throttled:
-                    raise Transient(listing(dict.fromkeys(self._obstacles), "; ") or "the broker sent no records")
+                    raise Transient(
+                        listing(dict.fromkeys(self._obstacles), "; ") or "the broker sent no records", self._advice
+                    )
                 if not deadline.remaining():
                     raise Transient(
                         "the broker throttled every fetch", "Raise this client's quota, or read less at once."
@@ -72,6 +80,7 @@ class Fetcher:
         """Returns whether any range has moved on."""
         before = {cursor: cursor.position for cursor in self._cursors}
         self._obstacles.clear()
+        self._advice = None
         try:
             self._fetch(self._readable(deadline), max_bytes, deadline)
         except Transient as obstacle:
@@ -180,6 +189,7 @@ class Fetcher:
             elif self._read_committed and 0 <= answer.last_stable_offset <= cursor.position:
                 self._leave_follower(cursor)
                 self._obstacles.append(f"an open transaction holds {cursor.tp} at {answer.last_stable_offset}")
+                self._advice = _AFTER_THE_TRANSACTION
             elif not records and room == whole_room and not reply.throttle_time_ms:
                 if not self._leave_follower(cursor):
                     stable = self._read_committed and answer.last_stable_offset >= 0

@@ -1,15 +1,18 @@
 """What every format offers."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterator, Sequence
 from datetime import tzinfo
-from typing import ClassVar, NamedTuple
+from typing import TYPE_CHECKING, ClassVar, NamedTuple
 
 import pyarrow as pa
 
 from .framing.prefixes import SchemaId
 from .malformed import BadSchema
 from .settings import Schemas, TimeUnit, TypedColumn, WireFormat
+
+if TYPE_CHECKING:
+    from .new_fields.trees import Path, Tree
 
 WriterSchemas = Callable[[SchemaId], Schemas]
 Encoder = Callable[[pa.Array], pa.Array]  # To binary, valid until the next call. It raises Malformed for a bad value.
@@ -18,6 +21,18 @@ Encoder = Callable[[pa.Array], pa.Array]  # To binary, valid until the next call
 class Decoded(NamedTuple):
     values: pa.Array
     problems: dict[int, str]  # The reason for each row that does not parse. Such a row is null.
+    extras: Sequence["Extra"] = ()
+
+
+class Extra(NamedTuple):
+    """Rows that have the same new fields. Those among them that are null, or outside the piece, do not count."""
+
+    rows: Sequence[int]
+    paths: Sequence["Path"]
+    rescue: Callable[[], Decoded]  # Those fields as JSON text, for each of the rows.
+    writer: Hashable = None
+    related: bool = True  # Whether the rows have any field of the reader's.
+    ddl: str = ""  # A reader schema that would hold them.
 
 
 class Decoder(ABC):
@@ -39,6 +54,7 @@ class Context(NamedTuple):
     time_unit: TimeUnit
     wire: WireFormat
     writer_schemas: WriterSchemas | None  # None without a registry.
+    row_fields: tuple[str, ...] = ()  # In a change event, those that hold the row. The first that is not null counts.
 
 
 class Format(ABC):
@@ -61,6 +77,10 @@ class Format(ABC):
 
     @abstractmethod
     def decoder(self, column: TypedColumn, context: Context) -> Decoder: ...
+
+    def compare(self, column: TypedColumn, schemas: Schemas, message: Sequence[int] | str | None) -> "Tree":
+        """A writer's fields, held against the reader's. `message` is as a record names it, or None for the reader's."""
+        return {}
 
     def derive(self, kind: pa.DataType, *, for_registry: bool) -> Schemas:
         """A writer schema for a column of that type. Empty if the format needs none, or cannot make one."""

@@ -53,9 +53,8 @@ def bind(
             return None
         assert settings.registry
         assert form.registry_type
-        registry = Registry(
-            settings.registry, form.registry_type, context_of(column.subject or settings.context), patience
-        )
+        context = context_of(column.subject or settings.context)
+        registry = Registry(settings.registry, form.registry_type, context, patience, writing=True)
         found = None
         if column.registered:
             found = registry.version(subject, column.version)

@@ -1,20 +1,37 @@
 """Between Arrow and the kernels: values in, and columns back out."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from typing import NamedTuple
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from .base import Decoded, Decoder
+from .base import Decoded, Decoder, Extra
 from .framing.kernel import Framing
+from .framing.prefixes import Writer
 from .kernel import Column, Layout, Meter, Reader
 from .types import children
+
+
+class Seen(NamedTuple):
+    """What a kernel has noticed in a piece, by row."""
+
+    runs: Sequence[tuple[int, Writer]]  # Where the writer changes.
+    strange: Sequence[int]  # The good rows that may have a new field.
+
+
+Finder = Callable[[pa.RecordBatch, Seen], Iterable[Extra]]
 
 
 class KernelDecoder(Decoder):
     """That of a format which has a kernel."""
 
-    def __init__(self, name: str, kind: pa.DataType, reader: Reader, framing: Framing) -> None:
+    def __init__(
+        self, name: str, kind: pa.DataType, reader: Reader, framing: Framing, finder: Finder | None = None
+    ) -> None:
+        """With a `finder`, it looks for new fields."""
+        reader.watching = finder is not None
+        self._finder = finder
         self._name = name
         self._kind = kind
         self._reader = reader
@@ -31,8 +48,20 @@ class KernelDecoder(Decoder):
         done = 0
         while done < len(values):
             problems = self._reader.read(text, bounds, present, headers, done, self._framing)
-            done += self._reader.root.count
-            yield Decoded(to_arrow(self._reader.root, self._kind), problems)
+            piece = Decoded(to_arrow(self._reader.root, self._kind), problems)
+            yield from self._finished(records.slice(done, len(piece.values)), piece, done)
+            done += len(piece.values)
+
+    def _finished(self, records: pa.RecordBatch, piece: Decoded, first: int) -> Iterator[Decoded]:
+        """The kernel counts these rows from `first`."""
+        yield self._with_extras(records, piece, first)
+
+    def _with_extras(self, records: pa.RecordBatch, piece: Decoded, first: int, but: Iterable[int] = ()) -> Decoded:
+        if self._finder is None:
+            return piece
+        runs, left_out = [(row - first, writer) for row, writer in self._reader.runs], {*piece.problems, *but}
+        strange = [] if runs else [row - first for row in self._reader.strange if row - first not in left_out]
+        return piece._replace(extras=list(self._finder(records, Seen(runs, strange)))) if runs or strange else piece
 
 
 def last_headers(headers: pa.Array, name: str) -> list[bytes | None] | None:

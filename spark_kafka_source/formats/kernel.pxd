@@ -67,7 +67,9 @@ cdef class Reader:
     cdef readonly Meter meter
     cdef object writer
     cdef const uint8_t *data
-    cdef int64_t row, began, at, end, most_cells
+    cdef int64_t row, began, at, end, most_cells, noted
+    cdef public bint watching
+    cdef readonly list runs, strange
 
     @cython.locals(row=int64_t, data=cython.p_const_uchar)
     cpdef dict read(self, text, const int32_t[::1] offsets, bytes present, list headers, int64_t first, Framing framing)
@@ -77,7 +79,11 @@ cdef class Reader:
         self, const int32_t[::1] offsets, const uint8_t *present, list headers, int64_t first, Framing framing
     ) except -1
     cdef bint _by_prefix(self, int64_t end, Framing framing) except -1
+    cdef int _change_writer(self, writer) except -1
     cdef int value(self) except -1
+
+    @cython.final
+    cdef int note_strange(self) except -1
 
     @cython.final
     cdef int check_size(self) except -1

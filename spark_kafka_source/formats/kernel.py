@@ -225,6 +225,9 @@ class Reader:
         self.root = root
         self.meter = root.meter
         self.writer: Writer | None = None
+        self.watching = False  # For new fields. `read` then fills these two anew.
+        self.runs: list[tuple[int, Writer]] = []  # The rows at which the writer changes.
+        self.strange: list[int] = []  # The rows that may have a field which the plan lacks.
 
     def read(
         self,
@@ -239,6 +242,7 @@ class Reader:
         problems: dict[int, str] = {}
         self.root.clear()
         self.meter.cells = 0
+        self.runs, self.strange, self.writer, self.noted = [], [], None, -1
         if cython.compiled:  # noqa: SIM108 - Cython drops the other branch only from a statement.
             data = _start_of(text)
         else:
@@ -270,15 +274,25 @@ class Reader:
             self.most_cells = self.meter.cells + SPARE_CELLS + self.end - self.began
             self.at = framing.open(self.data, self.began, self.end, None if headers is None else headers[row])
             if self.writer is not framing.writer:
-                self.writer = framing.writer
+                self._change_writer(framing.writer)
             self.value()
+
+    def _change_writer(self, writer: Any) -> None:
+        self.writer = writer
+        if self.watching:
+            self.runs.append((self.row, writer))
+
+    def note_strange(self) -> None:
+        if self.watching and self.noted != self.row:
+            self.noted = self.row
+            self.strange.append(self.row)
 
     def _by_prefix(self, end: int, framing: Framing) -> bool:
         """A program that encodes a value anew may have passed on the header that named the old one's schema."""
         self.end = end
         try:
             self.at = framing.open(self.data, self.began, end, None)
-            self.writer = framing.writer
+            self._change_writer(framing.writer)
             self.value()
         except Malformed:
             return False

@@ -12,7 +12,7 @@ from .base import Context
 from .malformed import BadSchema
 from .registry.choice import registry_for
 from .registry.confluent import Registry
-from .settings import FormatSettings, Schemas, TypedColumn
+from .settings import FormatSettings, Schemas, TypedColumn, Version
 from .table import format_named
 
 Sample = Callable[[str], Sequence[bytes]]  # From a column's name to some of its values.
@@ -31,7 +31,8 @@ def resolve(settings: FormatSettings, topics: Sequence[str], sample: Sample, pat
                 registry = registry_for(form, column, settings, patience) if column.registered else None
                 try:
                     if registry:
-                        column = replace(column, schemas=form.for_tasks(_registered(column, topics, registry)))
+                        schemas, versions = _registered(column, topics, registry)
+                        column = replace(column, schemas=form.for_tasks(schemas), versions=versions)
                 except (BadSchema, ClusterError) as reason:
                     if form.needs_writer or column.subject or column.version:
                         raise
@@ -56,17 +57,23 @@ def _for_connect(
     context = Context(UTC, settings.time_unit, settings.wire, registry.by_id if registry else None)
     feed = settings.feed if column.name == "value" else None
 
+    versions: list[Version] = []
+
     def registered() -> Schemas:
         assert registry
-        return _registered(column, topics, registry)
+        schemas, found = _registered(column, topics, registry)
+        versions.extend(found)
+        return schemas
 
-    return resolve.resolve(column, context, feed, partial(sample, column.name), registered)
+    column = resolve.resolve(column, context, feed, partial(sample, column.name), registered)
+    return replace(column, versions=tuple(versions))
 
 
-def _registered(column: TypedColumn, topics: Sequence[str], registry: Registry) -> Schemas:
+def _registered(column: TypedColumn, topics: Sequence[str], registry: Registry) -> tuple[Schemas, tuple[Version, ...]]:
     name = column.name
     subjects = [column.named_subject] if column.named_subject else [f"{topic}-{name}" for topic in topics]
-    found = {registry.by_subject(subject, column.version) for subject in subjects}
+    described = [registry.described(subject, column.version) for subject in subjects]
+    found = {schemas for schemas, _ in described}
     if not found:
         raise BadSchema(
             f"no topic's name gives a subject, as none does under subscribePattern. Set {name}Subject or {name}Schema"
@@ -76,4 +83,4 @@ def _registered(column: TypedColumn, topics: Sequence[str], registry: Registry) 
             f"the topics' subjects hold different schemas. If those are versions of one schema, choose the reader's "
             f"with {name}Subject. Otherwise call load() once for each topic"
         )
-    return found.pop()
+    return found.pop(), tuple(version for _, version in described)

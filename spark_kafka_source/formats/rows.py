@@ -8,15 +8,18 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from .. import times
-from ..errors import OptionError, Place, RecordError
+from ..errors import OptionError, RecordError
 from ..logger import log
 from . import types
 from .base import Context, Decoded, Decoder
 from .connect import debezium
 from .connect.decoder import ConnectDecoder
+from .connect.tombstones import TombstoneRule
+from .new_fields.watch import Watch
+from .places import place_of
 from .registry.choice import registry_for
 from .schema_ids import schema_ids
-from .settings import FormatSettings, ParseMode, TypedColumn
+from .settings import RESCUED, FormatSettings, NewFields, ParseMode, TypedColumn
 from .table import format_named
 
 Batches = Iterable[pa.RecordBatch]
@@ -37,6 +40,7 @@ def made_by(settings: FormatSettings) -> tuple[dict[str, pa.DataType], dict[str,
             if settings.feed and column.name == "value"
             else {column.name: kind}
         )
+        own |= {RESCUED[column.name]: pa.string()} if column.policy is NewFields.RESCUE else {}
         kinds |= own
         stages |= dict.fromkeys(own, column.name)
     last = {name: pa.int64() if name.endswith("Id") else pa.binary() for name in settings.added if name not in kinds}
@@ -62,15 +66,22 @@ class RowParser:
         self._mode = settings.mode
         self._decoders: dict[TypedColumn, Decoder] = {}
         self._dropped, self._first_dropped = 0, ""
-        zone = _zone(settings, session_zone)
+        self._watches: dict[TypedColumn, Watch] = {}
+        zone, contexts = _zone(settings, session_zone), {}
         for column in settings.columns:
             form = format_named(column.format)
             registry = registry_for(form, column, settings, patience)
             context = Context(zone, settings.time_unit, settings.wire, registry.by_id if registry else None)
+            contexts[column.name], self._watches[column] = context, Watch(form, column, registry)
             if (kind := column.connect_type) is None:
                 self._decoders[column] = form.decoder(column, context)
             elif settings.feed and column.name == "value":
                 self._decoders[column] = debezium.ChangeDecoder(column, context, kind, settings.feed)
+                key = next((each for each in settings.columns if each.name == "key"), None)
+                # The value's migration rules are none of a key's business.
+                plain = registry_for(form, replace(column, versions=()), settings, patience)
+                for_keys = contexts.get("key") or context._replace(writer_schemas=plain.by_id if plain else None)
+                self._tombstones = TombstoneRule(settings.feed.tombstones, column, key, for_keys)
             else:
                 self._decoders[column] = ConnectDecoder(column, context, kind, types.narrowed(kind, column.needed))
 
@@ -107,11 +118,19 @@ class RowParser:
         }
         if problems and self._mode is ParseMode.FAILFAST:
             advice = "To keep all such records in an error column, set mode=PERMISSIVE."
-            place = _place(rows, min(problems))
+            place = place_of(rows, min(problems))
             raise RecordError(f"Cannot read {_first(rows, problems)}. {advice}", *([place] if place else []))
         places = _places(len(rows), problems)
         kept = None
-        if self._mode is ParseMode.PERMISSIVE or self._settings.include_raw:
+        if column.policy is NewFields.RESCUE:
+            arrays[RESCUED[column.name]] = self._watches[column].rescued(rows, piece)
+        elif piece.extras:
+            self._watches[column].check(rows, piece)
+        if (
+            self._mode is ParseMode.PERMISSIVE
+            or self._settings.include_raw
+            or (self._settings.feed and column.name == "key")
+        ):
             arrays[_RAW[column.name]] = arrays[column.name]
         if self._mode is ParseMode.PERMISSIVE:
             reasons = pa.array(list(problems.values()), pa.string()).take(places)
@@ -119,13 +138,11 @@ class RowParser:
         elif problems:
             kept, self._dropped = places.is_null(), self._dropped + len(problems)
             self._first_dropped = self._first_dropped or _first(rows, problems)
-        if (feed := self._settings.feed) and column.name == "value":
+        if self._settings.feed and column.name == "value":
+            keys = arrays.get(_RAW["key"], arrays.get("key", pa.nulls(len(rows), pa.binary())))
             arrays |= dict(zip((field.name for field in piece.values.type), piece.values.flatten(), strict=True))
-            tombstones = pc.and_(piece.values.is_null(), places.is_null())
-            if feed.keep_tombstones:
-                arrays["op"] = pc.if_else(tombstones, "d", arrays["op"])
-            else:
-                kept = pc.invert(tombstones) if kept is None else pc.and_not(kept, tombstones)
+            left_out = self._tombstones.apply(arrays, keys, pc.and_(piece.values.is_null(), places.is_null()))
+            kept = pc.invert(left_out) if kept is None else pc.and_not(kept, left_out)
         else:
             arrays[column.name] = piece.values
         parsed = pa.RecordBatch.from_pydict(arrays)
@@ -158,13 +175,7 @@ def _zone(settings: FormatSettings, session_zone: str | None) -> tzinfo:
 
 
 def _first(rows: pa.RecordBatch, problems: Mapping[int, str]) -> str:
-    return f"{_place(rows, min(problems)) or 'a record'}: {problems[min(problems)]}"
-
-
-def _place(rows: pa.RecordBatch, row: int) -> Place | None:
-    """Stored bytes may come without theirs."""
-    names = "topic", "partition", "offset"
-    return Place(*(rows[name][row].as_py() for name in names)) if set(names) <= set(rows.schema.names) else None
+    return f"{place_of(rows, min(problems)) or 'a record'}: {problems[min(problems)]}"
 
 
 def _places(count: int, problems: Mapping[int, str]) -> pa.Array:

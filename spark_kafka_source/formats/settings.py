@@ -21,6 +21,22 @@ class ParseMode(StrEnum):
         return ("key", "value") if self is ParseMode.PERMISSIVE else ("topic", "partition", "offset")
 
 
+class NewFields(StrEnum):
+    """What becomes of a field that a record has and the reader schema lacks."""
+
+    STOP = auto()
+    IGNORE = auto()
+    RESCUE = auto()
+
+
+class Tombstones(StrEnum):
+    """Which of a change feed's tombstones give a delete."""
+
+    AUTO = auto()  # Those that do not follow their delete event.
+    DELETE = auto()
+    DROP = auto()
+
+
 class TimeUnit(StrEnum):
     SECONDS = auto()
     MILLISECONDS = auto()
@@ -40,8 +56,20 @@ class WireFormat(StrEnum):
     APICURIO_CONTENT_ID = "apicurio-content-id"
 
 
+ERROR_DDL = "struct<reason:string,key:binary,value:binary>"  # The type of the column that PERMISSIVE adds.
+RESCUED = {"value": "rescued", "key": "rescuedKey"}
 # Every column that parsing may add. `FormatSettings.added` says when.
-ADDED = ("op", "before", "source", "unavailable", "rawKey", "rawValue", "keySchemaId", "valueSchemaId")
+ADDED = (
+    "op",
+    "before",
+    "source",
+    "unavailable",
+    "rawKey",
+    "rawValue",
+    "keySchemaId",
+    "valueSchemaId",
+    *RESCUED.values(),
+)
 
 
 def context_of(subject: str) -> str:
@@ -57,6 +85,15 @@ class SchemaText(NamedTuple):
 Schemas = tuple[SchemaText, ...]  # A schema comes last, after those that it refers to.
 
 
+class Version(NamedTuple):
+    """Of a registry's subject."""
+
+    subject: str
+    number: int
+    digest: str  # Of its text.
+    migrations: tuple[str, ...]  # The names of its rules that convert from other versions.
+
+
 @dataclass(frozen=True)
 class TypedColumn:
     name: str  # key or value, with which its options' names start.
@@ -66,12 +103,29 @@ class TypedColumn:
     version: int | None
     message: str | None
     registered: bool  # Whether a missing reader schema is to be looked for in the registry.
+    new_fields: NewFields | None = None  # The option.
+    whole: bool = True  # Or the option columns names only some of its fields.
     # Known once `load()` has resolved it.
+    versions: tuple[Version, ...] = ()  # Those that gave the reader schema.
     ddl: str = ""
     inferred: bool = False
     connect_type: Any = None  # The Arrow type, under connectTypes.
     pinned: bool = False  # Whether the user chose that.
     needed: frozenset[tuple[str, ...]] = frozenset([()])  # The paths of the fields to build. The others are skipped.
+
+    @property
+    def is_pinned(self) -> bool:
+        """Whether the user chose the reader schema, so that a restart cannot change it."""
+        taken = self.inferred or (self.versions and not self.version)
+        return self.pinned if self.connect_type is not None else not taken
+
+    @property
+    def policy(self) -> NewFields:
+        if self.new_fields:
+            return self.new_fields
+        if self.is_pinned or not self.whole:
+            return NewFields.IGNORE
+        return NewFields.RESCUE if self.inferred else NewFields.STOP
 
     @property
     def named_subject(self) -> str | None:
@@ -86,10 +140,11 @@ class RegistrySettings:
     oauth: OAuth | None
     headers: tuple[tuple[str, str], ...] = field(repr=False)
     tls: TlsSettings
+    ignored_rules: tuple[str, ...] = ()
 
 
 class ChangeFeed(NamedTuple):
-    keep_tombstones: bool
+    tombstones: Tombstones
     null_unavailable: bool
 
     @property
@@ -116,6 +171,7 @@ class FormatSettings:
     def added(self) -> dict[str, str]:
         """The columns that come beside the typed ones, but for `error`. Each has the one that it is made from."""
         added = dict.fromkeys(self.feed.columns if self.feed else (), "value")
+        added |= {RESCUED[each.name]: each.name for each in self.columns if each.policy is NewFields.RESCUE}
         if self.include_raw:
             added |= {"rawKey": "key", "rawValue": "value"}
             added |= {f"{name}SchemaId": name for name in ("key", "value")} if self.registry else {}
@@ -124,7 +180,10 @@ class FormatSettings:
     @property
     def record_columns(self) -> tuple[str, ...]:
         """Those that parsing needs, whichever the user asked for. A header may name a value's schema."""
-        return (*self.mode.reported, *(["headers"] if self.registry else []))
+        pairs = self.feed is not None and self.feed.tombstones is Tombstones.AUTO
+        stops = any(each.policy is not NewFields.IGNORE or each.versions for each in self.columns)
+        places = ParseMode.FAILFAST.reported if pairs or stops else ()
+        return (*self.mode.reported, *places, *["key"] * pairs, *["headers"] * bool(self.registry))
 
 
 @dataclass(frozen=True)

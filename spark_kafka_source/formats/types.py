@@ -1,5 +1,6 @@
 """Spark's types as Arrow's, exactly as Spark expects them from a Python source, and their DDL."""
 
+from collections import Counter
 from collections.abc import Collection, Iterable
 
 import pyarrow as pa
@@ -59,6 +60,19 @@ def narrowed(kind: pa.DataType, paths: Collection[tuple[str, ...]]) -> pa.DataTy
     for path in paths:
         below.setdefault(path[0], []).append(path[1:])
     return pa.struct([(field.name, narrowed(field.type, below[field.name])) for field in kind if field.name in below])
+
+
+def matched(wanted: Collection[str], present: Collection[str]) -> dict[str, str]:
+    """The name under which each wanted field is present. Letter case counts only where it tells two fields apart."""
+    found = {name: name for name in wanted if name in present}
+    if len(found) < min(len(wanted), len(present)):
+        spare: dict[str, list[str]] = {}
+        for name in present:
+            spare.setdefault(name.lower(), []).append(name)
+        rivals = Counter(name.lower() for name in wanted)
+        loose = (name for name in wanted if name not in found and rivals[name.lower()] == 1)
+        found |= {name: others[0] for name in loose if len(others := spare.get(name.lower(), [])) == 1}
+    return found
 
 
 def to_ddl(kind: pa.DataType) -> str:

@@ -22,11 +22,15 @@ from .registry import registry_settings
 def format_settings(raw: RawOptions, columns: Collection[str]) -> FormatSettings | None:
     """None if each of `columns` stays binary."""
     typed = _typed_columns(raw, columns)
-    feed = ChangeFeed(raw["tombstones"] == "delete", raw["unavailableValues"] == "null") if raw["changeFeed"] else None
+    feed = ChangeFeed(raw["tombstones"], raw["unavailableValues"] == "null") if raw["changeFeed"] else None
     if feed and not any(each.name == "value" and format_named(each.format).has_schema for each in typed):
         raise OptionError("changeFeed needs valueFormat: json, avro or protobuf, as the connector's converter writes.")
     if not feed and (idle := [name for name in ("tombstones", "unavailableValues") if name in raw]):
         raise OptionError(f"The option {idle[0]} is for a change feed. Set changeFeed=debezium, or remove it.")
+    if "newFields" in raw and not any(format_named(each.format).has_schema for each in typed):
+        raise OptionError(
+            "newFields is for a column with fields. Set valueFormat to json, avro or protobuf, or remove it."
+        )
     if not typed:
         if raw["includeRaw"] or (raw["connectTypes"] and raw["keyFormat"] == raw["valueFormat"] == BINARY):
             raise OptionError(
@@ -100,7 +104,10 @@ def _typed(raw: RawOptions, column: str, name: str) -> TypedColumn:
     subject = raw[f"{column}Subject"]
     # A registry that only a configFile names is not asked for a schema that can be inferred.
     registered = not schema and bool(form.needs_writer or subject or version or raw.is_direct("schemaRegistry.url"))
-    return TypedColumn(column, name, schemas, subject, version, raw[f"{column}Message"], registered)
+    own = (column, "before") if column == "value" else (column,)
+    whole = not raw["columns"] or any(each.path[0] in own and len(each.path) == 1 for each in raw["columns"])
+    new_fields = raw["newFields"] if form.has_schema else None
+    return TypedColumn(column, name, schemas, subject, version, raw[f"{column}Message"], registered, new_fields, whole)
 
 
 def _uses_registry(column: TypedColumn) -> bool:

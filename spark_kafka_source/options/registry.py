@@ -38,6 +38,7 @@ def registry_settings(raw: RawOptions) -> RegistrySettings | None:
         oauth=oauth,
         headers=tuple((name, value) for name, value in headers.items() if value),
         tls=tls,
+        ignored_rules=raw["schemaRegistry.ignore.rules"] or (),
     )
 
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from .. import times
 from ..errors import OptionError
-from ..formats.settings import FormatSettings
+from ..formats.settings import RESCUED, FormatSettings
 from ..logger import log
 from ..model import COLUMNS, LATEST, listing
 from ..query.terms import Query, Selection, Term, refusing_where
@@ -64,6 +64,7 @@ def parse(options: Mapping[str, str]) -> SourceSettings:
     named = [each.path[0] for each in columns] + [name.lower() for name in (where.columns if where else ())]
     named += ["value"] if raw["changeFeed"] else []
     named += ["key", "value"] if raw["includeRaw"] or "error" in named else []
+    named += [name for name, rescued in RESCUED.items() if rescued.lower() in map(str.lower, named)]
     formats = format_settings(raw, named)
     decoded = tuple(name for name in dict.fromkeys(named) if name in COLUMNS)
     return SourceSettings(

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
-from ..formats.settings import ParseMode, TimeUnit, WireFormat
+from ..formats.settings import NewFields, ParseMode, TimeUnit, Tombstones, WireFormat
 from ..formats.table import BINARY, FORMATS
 from ..model import Isolation
 from ..security import jaas
@@ -48,15 +48,17 @@ PARSING = {
     **{f"{column}SchemaVersion": Option(v.schema_version, "latest") for column in ("key", "value")},
     **{f"{column}{name}": Option(v.name) for column in ("key", "value") for name in ("Subject", "Message")},
     "mode": Option(v.choice(*ParseMode), "FAILFAST"),
+    "newFields": Option(v.choice(*NewFields)),
     "timeZone": Option(v.zone_name),
     "timestampUnit": Option(v.choice(*TimeUnit), "seconds"),
     "connectTypes": Option(v.boolean, "false"),
     "changeFeed": Option(v.optional(v.choice("debezium"))),
-    "tombstones": Option(v.choice("drop", "delete"), "drop"),
+    "tombstones": Option(v.choice(*Tombstones), "auto"),
     "unavailableValues": Option(v.choice("error", "null"), "error"),
     "includeRaw": Option(v.boolean, "false"),
     "schemaRegistry.url": Option(v.urls, secret=True),
     "schemaRegistry.wireFormat": Option(v.choice(*WireFormat), "confluent"),
+    "schemaRegistry.ignore.rules": Option(v.names),
     "schemaRegistry.basic.auth.credentials.source": Option(v.optional(v.choice(*BasicSource))),
     "schemaRegistry.basic.auth.user.info": _SECRET,
     "schemaRegistry.bearer.auth.credentials.source": Option(v.optional(v.choice(*BearerSource))),
@@ -107,7 +109,7 @@ OPTIONS = {
     "subscribe": Option(v.topics),
     "subscribePattern": Option(v.pattern),
     "assign": Option(positions.assignment),
-    "kafka.isolation.level": Option(v.choice(*Isolation), "read_uncommitted"),
+    "kafka.isolation.level": Option(v.choice(*Isolation), "read_committed"),
     "failOnDataLoss": Option(v.boolean, "true"),
     # Where to start and end
     "lastRecords": Option(positions.last),
@@ -134,7 +136,7 @@ OPTIONS = {
     "maxOffsetsPerTrigger": Option(v.integer(1)),
     "maxBytesPerTrigger": Option(v.size(1, 1 << 60)),
     "targetBatchDuration": Option(v.timeout),
-    "alignByTimestamp": Option(v.boolean, "false"),
+    "alignByTimestamp": Option(v.boolean, "true"),
     "minOffsetsPerTrigger": Option(v.integer(0)),
     "maxTriggerDelay": Option(v.duration, "15m"),
     "minPartitions": Option(v.integer(1, 1_000_000)),
@@ -169,7 +171,7 @@ OPTIONS = {
     "partition.metadata.cache.ttl.ms": Option(v.unless_minus_one(v.timeout), "-1"),
 }
 
-_ONLY_FOR_READING = {"mode", "timeZone", "timestampUnit", "includeRaw"}
+_ONLY_FOR_READING = {"mode", "newFields", "timeZone", "timestampUnit", "includeRaw"}
 _ONLY_FOR_READING |= {"connectTypes", "changeFeed", "tombstones", "unavailableValues"}
 SINK_OPTIONS = {
     **_SHARED,

@@ -204,6 +204,10 @@ def topic(value: str) -> str:
     return value
 
 
+def names(value: str) -> tuple[str, ...]:
+    return tuple(filter(None, map(str.strip, value.split(","))))
+
+
 def batch_id(value: str) -> int | None:
     try:
         return None if value.lower() == "none" else integer(0)(value)

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from ..checkpoint.offsets import Checkpoint
 from ..errors import CheckpointError
 from ..losses import Cause, Loss
-from ..model import OffsetRange, TopicPartition
+from ..model import STATE_SUFFIX, OffsetRange, TopicPartition
 from .bounds import Numbers
 from .log_bounds import LogBounds, begins, surviving
 
@@ -39,6 +39,8 @@ def losses_between(start: Checkpoint, end: Checkpoint) -> list[Loss]:
     kept = surviving(start, end.ids)
     losses = []
     for tp, position in start.positions.items():
+        if tp.topic.endswith(STATE_SUFFIX) and tp not in end.positions:
+            continue  # A checkpoint may hold it because a pattern once matched it, but it never was the query's data.
         if tp not in kept:
             losses.append(Loss(Cause.RECREATED, tp, position))
         elif tp not in end.positions:

@@ -5,8 +5,8 @@ from pyspark.errors import PySparkException
 from pyspark.sql.pandas.types import to_arrow_type
 from pyspark.sql.types import StructType
 
-from ..errors import OptionError
-from ..logger import log
+from ..errors import OptionError, RecordError
+from ..formats.settings import ERROR_DDL
 from ..model import listing
 from ..options.sink import SinkSettings
 from ..produce.rows import TYPES
@@ -29,7 +29,9 @@ def chosen_columns(schema: StructType, settings: SinkSettings) -> dict[str, tupl
             if name in needs:
                 raise OptionError(f"There is no column {name}, only {listing(schema.names)}. {needs[name]}.")
             if others := [other for other in schema.names if other.strip().lower() == name]:
-                log.warning("The column '%s' is not written. To write it, name it '%s'.", others[0], name)
+                raise OptionError(
+                    f"The column '{others[0]}' would not be written. To write it, name it '{name}'. Otherwise drop it."
+                )
             continue
         place = schema.names.index(name)
         spark_type = schema[place].dataType
@@ -45,3 +47,18 @@ def chosen_columns(schema: StructType, settings: SinkSettings) -> dict[str, tupl
             )
         chosen[name] = place, kind
     return chosen
+
+
+def error_column(schema: StructType) -> int | None:
+    """The place of the column that mode=PERMISSIVE adds."""
+    places = (n for n, each in enumerate(schema) if (each.name, each.dataType.simpleString()) == ("error", ERROR_DDL))
+    return next(places, None)
+
+
+def refuse_bad_records(errors: pa.Array) -> None:
+    if errors.null_count < len(errors):
+        raise RecordError(
+            "A row's column error is set, so its key or value did not parse and is null. Written, it could delete its "
+            'key from a compacted topic. Keep such rows out with .where("error IS NULL"). To write them on purpose, '
+            'as dead letters, take their bytes from error.key and error.value, and then .drop("error").'
+        )

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any
 
 from ..errors import OptionError
+from ..formats.settings import ERROR_DDL
 from .plain_errors import plainly
 from .properties import spark_setting
 
@@ -13,7 +14,6 @@ if TYPE_CHECKING:
     from pyspark.sql import DataFrame
 
 _SAMPLE_ROWS = 2000
-_ERROR = "struct<reason:string,key:binary,value:binary>"
 _STORED = {"key": "rawKey", "value": "rawValue"}
 
 
@@ -53,7 +53,7 @@ def parse_raw(frame: DataFrame, **options: object) -> DataFrame:
     settings = resolve(settings, raw["subscribe"] or (), sample, patience)
     made = {name: StructField(name, from_arrow_type(kind, True)) for name, kind in made_by(settings)[0].items()}
     # What an earlier parse found wrong says nothing about this one.
-    stale = {"error"} - made.keys() if dict(frame.dtypes).get("error") == _ERROR else set()
+    stale = {"error"} - made.keys() if dict(frame.dtypes).get("error") == ERROR_DDL else set()
     schema = StructType(list(({each.name: each for each in frame.schema if each.name not in stale} | made).values()))
     kept = [name for name in schema.names if name not in made]
 

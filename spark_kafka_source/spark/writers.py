@@ -34,11 +34,12 @@ class _Writer(Shipped):
     def plan(self, schema: StructType) -> None:
         """Before any task runs. A writer that only commits has no need of it."""
         from ..formats.encoding import RowEncoder
-        from .sink_columns import chosen_columns
+        from .sink_columns import chosen_columns, error_column
 
         settings = self._settings
         chosen = chosen_columns(schema, settings)
         self._places = {name: place for name, (place, _) in chosen.items()}
+        self._errors = error_column(schema)
         kinds = {name: kind for name, (_, kind) in chosen.items()}
         self._encoder = settings.formats and RowEncoder(
             settings.formats, kinds, settings.topic, settings.producer.max_block
@@ -84,10 +85,13 @@ class _Writer(Shipped):
 
     def _records(self, batches: Iterable[pa.RecordBatch]) -> Iterator[Records]:
         from ..produce.rows import Records, split_by_topic
+        from .sink_columns import refuse_bad_records
 
         # Encoding can make rows many times larger, so each piece goes by what the last one came to.
         most = _FIRST_ROWS if self._encoder else sys.maxsize
         for batch in batches:
+            if self._errors is not None:
+                refuse_bad_records(batch.column(self._errors))
             start, fitting = 0, len(batch) * _PIECE_BYTES // max(batch.nbytes, 1)
             while start < len(batch):
                 piece, size = batch[start : start + max(1, min(fitting, most))], 1

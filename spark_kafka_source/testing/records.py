@@ -56,7 +56,7 @@ def consume(servers: str, topic: str) -> list[Record]:
     from ..fetch.prefetch import prefetch  # These load pyarrow.
     from ..records.decoder import decode
 
-    options = {"kafka.bootstrap.servers": servers, "subscribe": topic, "kafka.isolation.level": "read_committed"}
+    options = {"kafka.bootstrap.servers": servers, "subscribe": topic}
     settings = parse(options | {"columns": "key,value,partition,offset,timestamp,headers"})
     ranges = [span for task in plan_batch(settings.connection, settings.reading) for span in task]
     found = []

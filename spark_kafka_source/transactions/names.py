@@ -3,13 +3,15 @@
 import re
 from typing import NamedTuple
 
+from ..model import STATE_SUFFIX
+
 
 class Names(NamedTuple):
     sink: str  # It has no colon, so no id of one sink can be another's.
 
     @property
     def topic(self) -> str:
-        return f"{self.sink}.zkafka-state"
+        return self.sink + STATE_SUFFIX
 
     @property
     def driver(self) -> str:

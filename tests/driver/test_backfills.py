@@ -1,7 +1,7 @@
-"""Aligned batches, the warning without them, and a stream with an end."""
+"""Aligned batches, and a stream with an end."""
 
+import json
 import random
-import time
 from collections import Counter
 
 import pytest
@@ -49,7 +49,7 @@ def lateness(batches):
 
 @pytest.mark.parametrize("limit", [{"maxOffsetsPerTrigger": 200}, {"maxBytesPerTrigger": 20_400}], ids=str)
 def test_batches_are_aligned_within_their_limit(kafka, engine, limit):
-    query = engine(filled(kafka, *uneven()), alignByTimestamp=True, **limit)
+    query = engine(filled(kafka, *uneven()), **limit)
     batches = drain(query)
     assert sum(map(len, batches)) == 1620
     assert all(170 <= len(batch) <= 205 for batch in batches[:-1])
@@ -57,33 +57,61 @@ def test_batches_are_aligned_within_their_limit(kafka, engine, limit):
     assert query.notes() == []
 
 
-def test_without_it_drift_is_warned_of_once(kafka, engine):
-    query = engine(filled(kafka, *uneven()), maxOffsetsPerTrigger=200)
-    assert lateness(drain(query)) > 100
-    [note] = query.notes()
-    assert "alignByTimestamp=true" in note
+def test_a_start_in_the_middle_and_restarts_change_nothing(kafka, engine):
+    topic = filled(kafka, *uneven())
+    starts = json.dumps({topic.name: {"0": 700, "1": 10, "2": 3, "3": 0}})
+    query, batches = engine(topic, maxOffsetsPerTrigger=100, startingOffsets=starts), []
+    while batch := query.restart().batch():
+        batches.append(batch)
+    assert sum(map(len, batches)) == 907
+    assert lateness(batches) <= 2
+    assert lateness(drain(engine(topic, maxOffsetsPerTrigger=100, alignByTimestamp=False))) > 100
 
-    query = engine(filled(kafka, *[[n / 10 for n in range(600)]] * 2), maxOffsetsPerTrigger=400)
-    assert len(drain(query)) == 3
-    assert query.notes() == []
+
+@pytest.mark.parametrize("place", [0, 40, 290])
+@pytest.mark.parametrize("ahead", [2000, 10**9], ids=["a day", "centuries"])
+def test_a_record_from_the_future_leaves_its_partition_aligned(kafka, engine, place, ahead):
+    early, late = [100 * (n / 300) ** 3 for n in range(300)], [100 * (n / 300) ** 0.3 for n in range(300)]
+    early[place] = ahead
+    query = engine(
+        filled(kafka, early, late, config={"message.timestamp.after.max.ms": 2**63 - 1}), maxOffsetsPerTrigger=50
+    )
+    batches = [[minute for minute in batch if minute != ahead] for batch in drain(query)]
+    assert sum(map(len, batches)) == 599
+    assert lateness(batches) <= 0
 
 
-def test_a_record_from_the_future_starves_no_partition(kafka, engine):
-    future = (time.time() * 1000 - START) / MINUTE + 10**6
-    config = {"message.timestamp.after.max.ms": 2**63 - 1}
-    topic = filled(kafka, [future, *range(99)], range(100), range(100), config=config)
-    query = engine(topic, alignByTimestamp=True, maxOffsetsPerTrigger=30)
-    assert 8 <= query.plan()[topic.name]["0"] <= 12
-    assert sum(map(len, drain(query))) == 300
-    [note] = query.notes()
-    assert f"cannot align {topic.name}-0 beyond offset 0" in note
+def test_old_times_that_were_written_in_transactions_are_aligned(kafka, engine):
+    topic = Topic(kafka, 2)
+    producer = topic.transactional_producer()
+    for part in range(5):
+        producer.begin_transaction()
+        for number in range(40 * part, 40 * part + 40):
+            for partition, power in enumerate([3, 0.3]):
+                minute = int(100 * (number / 200) ** power)
+                producer.produce(topic.name, str(minute), partition=partition, timestamp=START + minute * MINUTE)
+        producer.commit_transaction(60)
+    wait_for(lambda: topic.ends() == {0: 205, 1: 205})
+    batches = list(filter(None, drain(engine(topic, maxOffsetsPerTrigger=50))))
+    assert sum(map(len, batches)) == 400
+    assert lateness(batches) <= 0
+
+
+def test_a_query_that_has_caught_up_asks_nothing_for_it(kafka, engine, proxy):
+    topic, counts = Topic(kafka, 2).write(3, 3), []
+    for aligned in True, False:
+        proxy.counts.clear()
+        options = {"kafka.bootstrap.servers": proxy.servers, "alignByTimestamp": aligned}
+        engine(topic, maxOffsetsPerTrigger=10, **options).plan()
+        counts.append(dict(proxy.counts))
+    assert counts[0] == counts[1]
 
 
 def test_a_compacted_partition_and_a_new_one_are_aligned_too(kafka, engine):
     config = {"cleanup.policy": "compact", "segment.ms": 1000, "min.cleanable.dirty.ratio": 0}
     topic = filled(kafka, range(400), range(0, 400, 10), config=config)
     wait_for(lambda: len(topic.offsets(0, 400)) < 200)
-    query = engine(topic, alignByTimestamp=True, maxOffsetsPerTrigger=60)
+    query = engine(topic, maxOffsetsPerTrigger=60)
     query.batch()
     topic.grow(3)
     kafka.produce(topic.name, ["333"], key="k", partition=2, timestamp_ms=START + 333 * MINUTE)
@@ -94,7 +122,7 @@ def test_a_compacted_partition_and_a_new_one_are_aligned_too(kafka, engine):
 
 def test_a_stream_ends_at_a_time_also_after_a_restart(kafka, engine):
     topic = filled(kafka, range(100), range(30))
-    query = engine(topic, readUntil="2026-01-01 01:00", maxOffsetsPerTrigger=25, alignByTimestamp=True)
+    query = engine(topic, readUntil="2026-01-01 01:00", maxOffsetsPerTrigger=25)
     first = query.batch()
     assert sorted(first + [n for batch in drain(query.restart()) for n in batch]) == sorted([*range(60), *range(30)])
     assert drain(query.restart(readUntil="2026-01-01 00:10")) == []
@@ -123,7 +151,7 @@ def test_a_replay_through_windows_and_a_join_gives_the_batch_answer(kafka, spark
     """One aligned source reads both topics of the join."""
     left, right = filled(kafka, *uneven()[:2]), filled(kafka, [n * 1.5 for n in range(400)])
     options = left.options | {"subscribe": f"{left.name},{right.name}", "startingOffsets": "earliest"}
-    options |= {"readUntil": START + 500 * MINUTE, "maxOffsetsPerTrigger": 450, "alignByTimestamp": "true"}
+    options |= {"readUntil": START + 500 * MINUTE, "maxOffsetsPerTrigger": 450}
 
     def windows(records):
         return records.groupBy(f.window("timestamp", "1 hour").alias("hour")).count().select("hour", "count")

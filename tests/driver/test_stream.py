@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from spark_kafka_source import AccessError, DataLossError, OptionError, TopicNotFoundError
+from spark_kafka_source import AccessError, ClusterError, DataLossError, OptionError, TopicNotFoundError
 from spark_kafka_source.driver import stream as planning
 
 from ..support.topics import Topic, unique
@@ -120,7 +120,7 @@ def test_an_open_transaction_holds_planning_back_and_is_no_truncation(topic, eng
     producer = topic.transactional_producer()
     topic.write(1).transaction(producer, 2, "open")
     committed = {"kafka.isolation.level": "read_committed"}
-    careful, eager = engine(topic, **committed), engine(topic)
+    careful, eager = engine(topic), engine(topic, **{"kafka.isolation.level": "read_uncommitted"})
     assert (careful.batch(), eager.batch()) == ([0], [0, 1, 2])
     assert careful.start[topic.name] == {"0": 1}
     assert eager.restart(**committed).plan() == eager.start
@@ -300,3 +300,27 @@ def test_a_moving_start_is_resolved_once(kafka, engine):
     end = reader.plan()
     topic.write(5)
     assert reader.restart().finish(end) + reader.batch()[:1] == [1, 3, 2]
+
+
+def test_by_default_only_committed_records_are_read_also_in_a_batch_planned_without_that(topic, engine):
+    producer = topic.transactional_producer()
+    for outcome in "abort", "commit", "open":
+        topic.transaction(producer, 2, outcome)
+    assert engine(topic).batch() == [2, 3]
+    end = engine(topic, **{"kafka.isolation.level": "read_uncommitted"}).plan()
+    with pytest.raises(ClusterError, match=r"open transaction holds .* Try again once its producer has ended it"):
+        engine(topic, **{"kafkaConsumer.pollTimeoutMs": 700}).finish(end)
+    producer.commit_transaction(60)
+    assert engine(topic).finish(end) == [2, 3, 4, 5]
+
+
+def test_a_pattern_leaves_a_sinks_state_alone_also_where_it_once_read_it(kafka, topic, engine):
+    state = Topic(kafka, name=f"{topic.write(1).name}.zkafka-state").write(3)
+    query = engine(topic, subscribe=f"{topic.name},{state.name}")
+    assert query.batch() == [0, 0, 1, 2]
+    patterned = engine(topic.write(1), subscribe=None, subscribePattern=f"{topic.name}.*")
+    state.write(1)
+    assert patterned.batch() == [0, 1]
+    patterned.restart().start = query.start
+    assert patterned.batch() == [1]
+    assert state.name not in patterned.start

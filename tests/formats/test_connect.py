@@ -18,6 +18,7 @@ from ..support.spark import ROOT
 from ..support.web import Web
 
 PLACEHOLDER = "__debezium_unavailable_value"
+KEY = {"type": "struct", "fields": [{"field": "id", "type": "int32"}]}
 ROW = {
     "id": 7,
     "price": Decimal("-12.34"),
@@ -164,14 +165,15 @@ def test_a_changed_type_never_gives_the_stored_number(warnings):
         assert "does not fit" in outcomes([later], sample=[sample])[0]
     assert outcomes([number, real]) == [{"x": 5.0}, {"x": 0.5}]
     assert outcomes([number, real], schema="x STRING") == [{"x": "5"}, {"x": "0.5"}]
+    assert outcomes([number], schema="X INT") == [{"X": 5}]
     assert warnings() == ""
-    assert outcomes([number], schema="X INT") == [{"X": None}]
-    assert "Names are case-sensitive" in warnings()
+    assert outcomes([number], schema="y INT") == [{"y": None}]
+    assert "all of its fields are null" in warnings()
 
 
 def test_a_new_column_stops_the_query_unless_the_fields_were_chosen():
     old, new = event("c", {"id": 1}), event("c", {"id": 2, "note": "x"}, id="int32", note="string")
-    with pytest.raises(RecordError, match=r"now have the field note.*Start the query again"):
+    with pytest.raises(RecordError, match=r"has the field note.*Start the query again"):
         rows([old, new], sample=[old])
     assert outcomes([old, new]) == [{"id": 1, "note": None}, {"id": 2, "note": "x"}]
     assert outcomes([old, new], schema="id BIGINT") == [{"id": 1}, {"id": 2}]
@@ -290,3 +292,46 @@ def test_a_wrapper_as_people_write_it_and_damaged():
         )
         first, _, last = outcomes([good, damaged, good], schema="n DECIMAL(38,1), list ARRAY<DATE>")
         assert first == last == expected
+
+
+@pytest.mark.parametrize("key", [b'{"id": 1}', json.dumps({"schema": KEY, "payload": {"id": 1}}).encode()])
+@pytest.mark.parametrize(
+    "options",
+    [
+        {},
+        {"keyFormat": "string", "columns": "op, value"},
+        {"keyFormat": "json", "keySchema": "id INT", "columns": "key, op, value"},
+    ],
+)
+def test_a_tombstone_gives_a_delete_unless_it_follows_its_delete_event(key, options):
+    one, two = {"id": 1}, {"id": 2}
+    values, keys = [None, event("c", one), event("d", None, one), None, event("d", None, two), None], [key] * 6
+    keys[4] = b'{"id": 2}'
+    found = [(row["op"], row["value"]) for row in rows(values, keys=keys, sample=values[1:2], **options)]
+    assert found == [("d", one), ("c", one), ("d", one), ("d", two), ("d", one)]
+    assert [row["op"] for row in rows(values, keys=keys, tombstones="drop", **options)] == list("cdd")
+
+
+def test_a_tombstone_whose_key_does_not_parse_is_a_delete_without_a_row():
+    assert [(row["op"], row["value"]) for row in rows([None], schema="id INT", keys=[b"\xff"])] == [("d", None)]
+
+
+def test_a_wrapped_record_among_plain_json_gives_its_values():
+    columns = {"City": "string", "fee": decimal(2)}
+    schema = {"type": "struct", "fields": [{"field": "City", "type": "string"}, columns["fee"] | {"field": "fee"}]}
+    wrapped = [{"schema": schema, "payload": {"City": "Oslo", "fee": fee}} for fee in (unscaled(1234), "!")]
+    plain = [{"city": "Bergen"}, {"payload": {"city": "Oslo"}, "schema": 1, "city": "Bodø"}, {"fee": "x"}]
+    documents = [plain[0], wrapped[0], plain[2], wrapped[1], dict(reversed(wrapped[0].items())), plain[1]]
+    found = parser_for("json", "city STRING, fee DECIMAL(6,2)")([json.dumps(each).encode() for each in documents])
+    oslo = {"city": "Oslo", "fee": Decimal("12.34")}
+    assert [value for value, _ in found] == [
+        {"city": "Bergen", "fee": None},
+        oslo,
+        None,
+        None,
+        oslo,
+        {"city": "Bodø", "fee": None},
+    ]
+    assert [bool(reason) for _, reason in found] == [False, False, True, True, False, False]
+    [(value, _)] = parser_for("json", "payload STRUCT<City: STRING>")([json.dumps(wrapped[0]).encode()])
+    assert value == {"payload": {"City": "Oslo"}}

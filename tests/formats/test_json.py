@@ -137,9 +137,24 @@ def test_the_last_of_a_maps_repeated_names_counts():
 
 def test_records_that_share_no_field_with_the_schema_are_warned_of(warnings):
     wrapped = b'{"schema": {}, "payload": {"id": 1}}'
-    for harmless in [b"{}", None], [wrapped, b'{"id": null}']:
+    for harmless in [b"{}", None], [wrapped], [b'{"a": 1}', b'{"id": null}']:
         parser_for("json", "id INT")(harmless)
     assert parser_for("json", "payload STRUCT<id: INT>")([wrapped]) == [({"payload": {"id": 1}}, None)]
     assert warnings() == ""
-    assert parser_for("json", "id INT")([wrapped]) == [({"id": None}, None)]
-    assert re.match("Check valueSchema: no record .* any of its fields.*connectTypes", warnings())
+    assert parser_for("json", "id INT")([b'{"payload": 1}']) == [({"id": None}, None)]
+    assert re.match("Check valueSchema: no record .* any of its fields", warnings())
+
+
+@pytest.mark.parametrize(
+    ("schema", "document", "expected"),
+    [
+        ("qty INT, unitPrice DOUBLE", '{"qty": 2, "UnitPrice": 9.5}', {"qty": 2, "unitPrice": 9.5}),
+        ("id INT", '{"ID": "no number", "id": 1, "Id": 3}', {"id": 1}),
+        ("id INT", '{"ID": 1, "ID": 2}', {"id": 2}),
+        ("id INT", '{"ID": 1, "Id": 2}', None),
+        ("id INT, ID INT", '{"ID": 1, "Id": 2}', {"id": None, "ID": 1}),
+        ("`år` ARRAY<STRUCT<a: INT>>", '{"ÅR": [{"A": 1}, {"\\u0041": 2}]}', {"år": [{"a": 1}, {"a": 2}]}),
+    ],
+)
+def test_letter_case_counts_only_where_it_tells_two_fields_apart(schema, document, expected):
+    assert parser_for("json", schema)([document.encode()])[0][0] == expected

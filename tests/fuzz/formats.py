@@ -54,6 +54,12 @@ else:
     READERS = [protobuf.reader(FORM.schemas, kind, "Order", "", None) for kind in (TYPE, FEW)]
     SEEDS = [formats.proto_order(rng).SerializeToString() + b"\xf3\1\x08\1\xf4\1" for _ in range(40)]
 
+for each in READERS:
+    each.watching = True
+if KIND == "json":
+    READERS[0].may_be_wrapped = True
+    SEEDS += [seed.title() for seed in SEEDS[:5]] + [b'{"I": 1, "payload": {}, "Inner": {"A": "x", "a": null}}']
+
 
 def read(*values):
     """The last value ends its buffer, where the sanitizer watches."""
@@ -61,6 +67,7 @@ def read(*values):
     for reader in READERS:
         reader.read(memoryview(b"".join(values)), memoryview(offsets), b"\1" * len(values), None, 0, FRAMING)
         assert reader.root.count == len(values)
+        getattr(reader, "wrapped", []).clear()
     return [reader.root for reader in READERS]
 
 

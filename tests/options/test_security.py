@@ -166,9 +166,9 @@ def test_the_sample_files_parse(from_file, name):
 @pytest.mark.parametrize(
     ("line", "meant"),
     [
-        ("isolation.levl=read_committed", "isolation.level"),
-        ("isolation_level = read_committed", "isolation.level"),
-        ("kafka.isolationLevel=read_committed", "isolation.level"),
+        ("isolation.levl=read_uncommitted", "isolation.level"),
+        ("isolation_level = read_uncommitted", "isolation.level"),
+        ("kafka.isolationLevel=read_uncommitted", "isolation.level"),
         ("security.protocl=SSL", "security.protocol"),
         ("sal.mechanism=PLAIN", "sasl.mechanism"),
         ("schema.registry.ulr=http://a", "schema.registry.url"),
@@ -185,8 +185,8 @@ def test_a_slip_that_changes_the_rows_or_the_login_is_refused(from_file, line, m
     ("lines", "warned"),
     [
         ("fetch.max.byte=5", "fetch.max.byte (did you mean fetch.max.bytes?)"),
-        ("isolation.levl=READ_UNCOMMITTED", "did you mean isolation.level?"),
-        ("isolation.levl=read_committed\nisolation.level=read_uncommitted", "did you mean isolation.level?"),
+        ("isolation.levl=READ_COMMITTED", "did you mean isolation.level?"),
+        ("isolation.levl=read_uncommitted\nisolation.level=read_committed", "did you mean isolation.level?"),
         ("schema.registry.ulr=http://a", "did you mean schema.registry.url?"),
         ("producer.ssl.endpoint.identification.algorithm=none", "producer.ssl.endpoint"),
         ("consumer.isolation.level=read_committed", "consumer.isolation.level"),

@@ -82,6 +82,8 @@ def test_a_missing_or_mistyped_column(columns, options, message):
         writer_for({name: text for name, text in (BASE | options).items() if text}, pa.schema(columns))
 
 
-def test_a_column_that_differs_only_in_letter_case_is_warned_of(warnings):
-    writer_for(BASE, pa.schema({"value": pa.string(), "Key": pa.string(), "topic": pa.int8(), "timestamp": pa.int8()}))
-    assert warnings() == "The column 'Key' is not written. To write it, name it 'key'."
+def test_a_column_that_differs_only_in_letter_case_is_refused():
+    schema = pa.schema({"value": pa.string(), "Key": pa.string(), "topic": pa.int8(), "timestamp": pa.int8()})
+    with pytest.raises(OptionError, match="The column 'Key' would not be written"):
+        writer_for(BASE, schema)
+    assert writer_for(BASE, schema.remove(1))

@@ -9,7 +9,11 @@ from . import RELEASES
 from .freeze import surface
 
 # The changes that were made on purpose: each one's path as `broken` gives it, and words of its step in the changelog.
-DELIBERATE = {}
+DELIBERATE = {
+    "/options/kafka.isolation.level/default": "`kafka.isolation.level=read_uncommitted`",
+    "/options/alignByTimestamp/default": "`alignByTimestamp=false`",
+    "/options/tombstones/default": "`tombstones=drop`",
+}
 
 
 def broken(old, new, path=""):

@@ -144,3 +144,14 @@ def test_a_continuous_trigger_is_refused_before_the_first_row(spark, topic, tmp_
         idle.stop()
         other.stop()
     assert values(topic) == [b"0", b"0"]
+
+
+def test_a_bad_record_does_not_become_a_tombstone(spark, kafka, topic):
+    kafka.produce(topic.name, ['{"id": 1}', "broken", None], keys=["a", "b", "c"])
+    typed = {"valueFormat": "json", "valueSchema": "id INT"}
+    rows, target = spark.read.format("zkafka").options(**topic.options, **typed, mode="PERMISSIVE").load(), Topic(kafka)
+    with pytest.raises(PySparkException, match="column error is set"):
+        save(rows, target, valueFormat="json")
+    assert values(save(rows.where("error IS NULL"), target, valueFormat="json")) == [b'{"id":1}', None]
+    dead = rows.where("error IS NOT NULL").withColumn("value", f.col("error.value")).drop("error")
+    assert values(save(dead, Topic(kafka))) == [b"broken"]

@@ -1,4 +1,5 @@
 import json
+from collections.abc import Sequence
 
 import pyarrow as pa
 
@@ -7,6 +8,8 @@ from ..base import Context, Decoder, Encoder, Format
 from ..columns import KernelDecoder
 from ..framing.kernel import Framing, Prefix
 from ..framing.prefixes import Prefixes, confluent_prefix
+from ..new_fields.by_writer import writer_finder
+from ..new_fields.trees import Tree
 from ..settings import Schemas, SchemaText, TypedColumn
 from . import derive, plan, schema, write_plan
 
@@ -22,7 +25,10 @@ class Avro(Format):
         framing = Framing(Prefix.REQUIRED if context.writer_schemas else Prefix.NONE, Prefixes(context.wire))
         kind = types.narrowed(self.arrow_type(column), column.needed)
         reader = plan.reader(column.schemas, kind, f"{column.name}Schema", context.writer_schemas, context.wire)
-        return KernelDecoder(column.name, kind, reader, framing)
+        return KernelDecoder(column.name, kind, reader, framing, writer_finder(self, column, context))
+
+    def compare(self, column: TypedColumn, schemas: Schemas, message: Sequence[int] | str | None) -> Tree:
+        return plan.compare(schema.parse(schemas), schema.parse(column.schemas))
 
     def derive(self, kind: pa.DataType, *, for_registry: bool) -> Schemas:
         return (SchemaText("", json.dumps(derive.derive(kind, evolving=for_registry))),)

@@ -10,10 +10,12 @@ import pyarrow as pa
 from ...errors import OptionError, RecordError
 from .. import columns
 from ..base import WriterSchemas
+from ..connect.shapes import ITEM
 from ..framing.kernel import Framing, Prefix
 from ..framing.prefixes import Prefixes, Writer
 from ..kernel import Column
 from ..malformed import BadSchema
+from ..new_fields.trees import Tree
 from ..settings import Schemas, WireFormat
 from . import decimals, defaults, schema
 from .kernel import AvroReader, Kind, Step
@@ -125,12 +127,7 @@ class _Planner:
     def _record(self, written: Node, wanted: Node, column: Column, path: str) -> Step:
         needed = ((place, field) for place, field in enumerate(wanted.fields) if field[0]["name"] in column.named)
         unread = {place: (field, column.named[field[0]["name"]]) for place, field in needed}
-        names = {spec["name"] for spec, _ in written.fields}
-        places = {spec["name"]: place for place, (spec, _) in enumerate(wanted.fields)}
-        for place, (spec, _) in enumerate(wanted.fields):
-            if spec["name"] not in names:
-                places = dict.fromkeys(map(str, spec.get("aliases") or ()), place) | places
-        steps = []
+        places, steps = _places(written, wanted), []
         for spec, part in written.fields:
             if found := unread.pop(places.get(spec["name"], -1), None):
                 (own, kind), child = found
@@ -159,6 +156,33 @@ class _Planner:
             parts = [self._skip(part) for part in node.parts]
             step.adopt([Step(Kind.RECORD, None, "", [self._skip(_STRING), *parts])] if node.kind == "map" else parts)
         return self._skips[node]
+
+
+def compare(written: Node, wanted: Node) -> Tree:
+    """With the names that the writer's own Arrow type has."""
+    if written.kind == "union":
+        below = [compare(member, wanted) for member in written.members]
+        return {f"member{n}": each for n, each in enumerate(below)} if schema.is_struct(written) else (*below, {})[0]
+    own = _branch(written, wanted) if wanted.kind == "union" else wanted
+    if own is None or not written.parts or not _matches(written, own):
+        return {}
+    if written.kind != "record":
+        return {ITEM: compare(written.parts[0], own.parts[0])}
+    places = _places(written, own)
+    return {
+        spec["name"]: compare(part, own.parts[places[spec["name"]]]) if spec["name"] in places else None
+        for spec, part in written.fields
+    }
+
+
+def _places(written: Node, wanted: Node) -> dict[str, int]:
+    """From the names that a writer may use, to the reader's fields."""
+    names = {spec["name"] for spec, _ in written.fields}
+    places = {spec["name"]: place for place, (spec, _) in enumerate(wanted.fields)}
+    for place, (spec, _) in enumerate(wanted.fields):
+        if spec["name"] not in names:
+            places = dict.fromkeys(map(str, spec.get("aliases") or ()), place) | places
+    return places
 
 
 def _checked_default(kind: Node, default: object, name: str) -> bytes:

@@ -1,6 +1,6 @@
 """Arrays as a writer stored them, to the reader's type."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from typing import Any
 
@@ -49,11 +49,12 @@ class Conversion:
 
     def _struct(self, array: pa.Array, parts: Mapping[str, Shape], wanted: Any, path: str, rows: pa.Array) -> pa.Array:
         stored = dict(zip((field.name for field in array.type), array.flatten(), strict=True))
+        theirs = types.matched(kinds := parts_of(wanted), stored)
         fields = [
-            self.convert(stored[name], parts[name], kind, f"{path}.{name}".removeprefix("."), rows)
-            if name in stored
+            self.convert(stored[theirs[name]], parts[theirs[name]], kind, f"{path}.{name}".removeprefix("."), rows)
+            if name in theirs
             else pa.nulls(len(array), kind)
-            for name, kind in parts_of(wanted).items()
+            for name, kind in kinds.items()
         ]
         return pa.Array.from_buffers(wanted, len(array), [array.is_valid().buffers()[1]], children=fields)
 
@@ -91,6 +92,17 @@ class Conversion:
         convert = scalars.converter(shape, wanted, self._context.zone, self._context.time_unit)
         array = array.flatten()[0] if stored == TOKEN else array
         return _one_by_one(array, convert, wanted) if convert else pa.nulls(len(array), wanted)
+
+
+def stored_paths(shape: Shape, wanted: pa.DataType) -> Iterator[tuple[str, ...]]:
+    """The writer's fields that a conversion to that type needs."""
+    if not (shape.parts and pa.types.is_struct(shape.stored) and pa.types.is_struct(wanted)):
+        yield ()
+        return
+    yield (types.NO_FIELD,)
+    kinds = parts_of(wanted)
+    for own, name in types.matched(kinds, shape.parts).items():
+        yield from ((name, *path) for path in stored_paths(shape.parts[name], kinds[own]))
 
 
 def _times(array: pa.Array, per_second: int, wanted: pa.DataType) -> pa.Array:

@@ -62,12 +62,9 @@ class ChangeDecoder(ConnectDecoder):
     """It gives a struct of the columns."""
 
     def __init__(self, column: TypedColumn, context: Context, whole: pa.DataType, feed: ChangeFeed) -> None:
+        context = context._replace(row_fields=("after", "before"))
         super().__init__(column, context, whole, types.narrowed(whole, column.needed))
         self._feed = feed
-
-    def growing(self, shape: Shape) -> list[tuple[Shape, pa.DataType]]:
-        whole_row = ("after",) in self._column.needed and "after" in shape.parts
-        return [(shape.parts["after"], self._whole.field("after").type)] if whole_row else []
 
     def rows_in(self, values: pa.Array) -> pa.Array | None:
         return values.flatten()[0] if ("after",) in self._column.needed else None

@@ -2,30 +2,33 @@
 
 from collections.abc import Hashable, Iterator
 from contextlib import suppress
-from functools import lru_cache
-from importlib import import_module
+from functools import lru_cache, partial
+from typing import NamedTuple
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from ...errors import RecordError
 from .. import types
-from ..base import Context, Decoded, Decoder
+from ..base import Context, Decoded, Decoder, Extra
 from ..columns import last_headers
 from ..malformed import BadSchema, Malformed
-from ..settings import TypedColumn
-from ..table import FORMATS, format_named
-from .converting import Conversion
-from .shapes import ITEM, Shape, parts_of
-from .writers import Writers
+from ..new_fields import trees
+from ..new_fields.by_writer import rescued
+from ..settings import NewFields, TypedColumn
+from .converting import Conversion, stored_paths
+from .shapes import Shape, parts_of, with_new_fields
+from .writers import writers_of
 
 _NO_WRITER = object()  # Of a run of nulls and bad values.
+_LONGEST_ADVICE = 20_000  # Characters of a schema in an error.
 
 
-def writers_of(column: TypedColumn, context: Context) -> Writers:
-    module = import_module(f"..{FORMATS[column.format]}.connect", __package__)
-    found: Writers = getattr(module, f"{column.format.title()}Writers")(format_named(column.format), column, context)
-    return found
+class _Prepared(NamedTuple):
+    shape: Shape
+    decoder: Decoder
+    tree: trees.Tree  # Of the row. It is empty unless there are new fields to report.
+    ddl: str
 
 
 class ConnectDecoder(Decoder):
@@ -71,11 +74,7 @@ class ConnectDecoder(Decoder):
 
     def doubt(self) -> str | None:
         empty = self._met_a_row and not self._met_a_field
-        return "all of its fields are null in every record of this task. Names are case-sensitive" if empty else None
-
-    def growing(self, shape: Shape) -> list[tuple[Shape, pa.DataType]]:
-        """The parts in which a new field would be missed, with their types."""
-        return [(shape, self._whole)] if () in self._column.needed else []
+        return "all of its fields are null in every record of this task." if empty else None
 
     def _one_run(self, values: pa.Array) -> tuple[Hashable, pa.Array] | None:
         """Nearly every batch has one schema, and then takes no step for each record."""
@@ -95,10 +94,10 @@ class ConnectDecoder(Decoder):
             shape, nulls = Shape(pa.null()), pa.nulls(len(payloads))
             pieces = iter([Decoded(nulls, {row: prepared for row, each in enumerate(payloads) if each.is_valid})])
         else:
-            shape, decoder = prepared
-            pieces = decoder.decode(pa.record_batch({self._column.name: payloads}))
+            shape = prepared.shape
+            pieces = prepared.decoder.decode(pa.record_batch({self._column.name: payloads}))
         done = 0
-        for stored, own in pieces:
+        for stored, own, extras in pieces:
             count, conversion = len(stored), Conversion(self._context, pinned=self._column.pinned)
             values = self.finish(conversion, stored, shape, pa.array(range(count)))
             earlier = {row - done: reason for row, reason in problems.items() if done <= row < done + count}
@@ -107,42 +106,31 @@ class ConnectDecoder(Decoder):
             if not self._met_a_field and (rows := self.rows_in(values)) is not None and pa.types.is_struct(rows.type):
                 self._met_a_row |= rows.null_count < count
                 self._met_a_field = any(field.null_count < count for field in rows.flatten())
-            yield Decoded(values, found)
+            if not isinstance(prepared, str) and prepared.tree:
+                extras = [self._extra(writer, prepared, payloads.slice(done, count))]
+            yield Decoded(values, found, extras)
             done += count
 
-    def _prepare(self, writer: Hashable) -> tuple[Shape, Decoder] | str:
+    def _extra(self, writer: Hashable, prepared: _Prepared, payloads: pa.Array) -> Extra:
+        tree = dict.fromkeys(self._context.row_fields, prepared.tree) or prepared.tree
+        rescue = partial(rescued, payloads, self._writers, writer, tree, self._column.name, self._context)
+        return Extra(range(len(payloads)), tuple(trees.new_paths(prepared.tree)), rescue, ddl=prepared.ddl)
+
+    def _prepare(self, writer: Hashable) -> _Prepared | str:
         """Or why its records are bad."""
-        name = self._column.name
         try:
             shape = self._writers.shape(writer, self._whole)
-            decoder = self._writers.decoder(writer, shape, list(_paths(shape, self._wanted)))
+            decoder = self._writers.decoder(writer, shape, list(stored_paths(shape, self._wanted)))
         except Malformed as problem:
             return str(problem)
         except BadSchema as reason:  # The registry took it, so no record is to blame.
-            raise RecordError(f"Cannot use the schema of a record's {name}: {reason}.") from None
-        new = [] if self._column.pinned else [each for pair in self.growing(shape) for each in _new_fields(*pair)]
-        if new:
-            raise RecordError(
-                f"The {name}s now have the field {new[0]}, which they lacked at load(). Start the query again to get "
-                f"it. If that does not help, or to leave new fields out, give those that you want in {name}Schema."
-            )
-        return shape, decoder
-
-
-def _paths(shape: Shape, wanted: pa.DataType) -> Iterator[tuple[str, ...]]:
-    if not (shape.parts and pa.types.is_struct(shape.stored) and pa.types.is_struct(wanted)):
-        yield ()
-        return
-    yield (types.NO_FIELD,)
-    for name, kind in parts_of(wanted).items():
-        if name in shape.parts:
-            yield from ((name, *path) for path in _paths(shape.parts[name], kind))
-
-
-def _new_fields(shape: Shape, known: pa.DataType) -> Iterator[str]:
-    kinds = parts_of(known)
-    for name, part in shape.parts.items() if shape.stored.id == known.id else ():
-        if name not in kinds:
-            yield name
-        else:
-            yield from (inner if name == ITEM else f"{name}.{inner}" for inner in _new_fields(part, kinds[name]))
+            raise RecordError(f"Cannot use the schema of a record's {self._column.name}: {reason}.") from None
+        if self._column.policy is NewFields.IGNORE:
+            return _Prepared(shape, decoder, {}, "")
+        written, known = shape.kind, self._whole
+        for name in self._context.row_fields[:1]:
+            written, known = parts_of(written).get(name, pa.null()), parts_of(known)[name]
+        if not any(trees.new_paths(tree := trees.by_name(written, known))):
+            return _Prepared(shape, decoder, {}, "")
+        ddl = types.to_ddl(with_new_fields(known, written))
+        return _Prepared(shape, decoder, tree, ddl if len(ddl) < _LONGEST_ADVICE and ddl.isprintable() else "")

@@ -14,8 +14,7 @@ from ..malformed import BadSchema, Malformed
 from ..settings import ChangeFeed, Schemas, TypedColumn
 from ..table import format_named
 from . import debezium, shapes
-from .decoder import writers_of
-from .writers import RegisteredWriters, Writers
+from .writers import RegisteredWriters, Writers, writers_of
 
 
 def resolve(

@@ -100,6 +100,14 @@ def parts_of(kind: pa.DataType) -> dict[str, pa.DataType]:
     return {field.name: field.type for field in kind} if pa.types.is_struct(kind) and kind != types.VARIANT else {}
 
 
+def with_new_fields(known: pa.DataType, written: pa.DataType) -> pa.DataType:
+    ours, theirs = parts_of(known), parts_of(written) if known.id == written.id else {}
+    names = types.matched(ours, theirs)
+    kept = {name: with_new_fields(kind, theirs[names[name]]) if name in names else kind for name, kind in ours.items()}
+    taken = set(names.values())
+    return rebuilt(known, kept | {name: kind for name, kind in theirs.items() if name not in taken}) if ours else known
+
+
 def widest(one: pa.DataType, other: pa.DataType, path: str = "") -> pa.DataType:
     """A type that holds the values of two versions of a schema."""
     if one == other:

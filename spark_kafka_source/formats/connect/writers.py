@@ -4,13 +4,15 @@ from abc import ABC, abstractmethod
 from collections.abc import Collection, Hashable, Sequence
 from dataclasses import replace
 from functools import cached_property
+from importlib import import_module
 
 import pyarrow as pa
 
 from ..base import Context, Decoder, Format
 from ..framing.prefixes import MAX_PREFIX_BYTES, Prefixes, Writer
 from ..malformed import BadSchema, Malformed
-from ..settings import Schemas, TypedColumn
+from ..settings import NewFields, Schemas, TypedColumn
+from ..table import FORMATS, format_named
 from .shapes import Shape
 
 Paths = Collection[tuple[str, ...]]
@@ -72,7 +74,7 @@ class RegisteredWriters(Writers):
         return self._of(writer)[1]
 
     def decoder(self, writer: Hashable, shape: Shape, needed: Paths) -> Decoder:
-        column = replace(self._of(writer)[0], needed=frozenset(needed))
+        column = replace(self._of(writer)[0], needed=frozenset(needed), new_fields=NewFields.IGNORE)
         return self._form.decoder(column, self._context._replace(writer_schemas=None))
 
     @property
@@ -92,3 +94,9 @@ class RegisteredWriters(Writers):
         except BadSchema as reason:
             raise Malformed(f"its schema {writer.schema_id} cannot be used: {reason}") from None
         return self.described(schemas, writer.message)
+
+
+def writers_of(column: TypedColumn, context: Context) -> Writers:
+    module = import_module(f"..{FORMATS[column.format]}.connect", __package__)
+    found: Writers = getattr(module, f"{column.format.title()}Writers")(format_named(column.format), column, context)
+    return found

@@ -16,7 +16,8 @@ from ..connect.writers import Paths, Writers
 from ..framing.kernel import Framing, Prefix
 from ..framing.prefixes import Prefixes
 from ..malformed import BadSchema, Malformed
-from . import plan
+from ..settings import NewFields
+from . import new_fields, plan
 
 _PLAIN = {
     "boolean": pa.bool_(),
@@ -46,12 +47,20 @@ class JsonWriters(Writers):
         if not _MAY_BE_WRAPPED.match(value) or len(spans := _members(text := value.decode("latin-1"))) < 2:
             return None, _PAYLOAD + value + b"}"
         written = value[spans["schema"]].decode(errors="replace")
-        schema = None if written == "null" else written
+        schema = None if written in ("null", "{}") else written
         if schema and not (schema.startswith("{") and '"type"' in schema):
             return None, _PAYLOAD + value + b"}"  # These are two columns of a table.
         if spans["schema"].start < spans["payload"].start and text[spans["payload"].stop :].strip() == "}":
             self._known = ((value[: spans["payload"].start], schema), *self._known[:_MOST_REMEMBERED])
         return schema, _PAYLOAD + value[spans["payload"]] + b"}"
+
+    def is_wrapped(self, value: bytes) -> bool:
+        try:
+            writer, rest = self.open(value, None)
+        except Malformed:
+            return False
+        # Otherwise the whole document is the payload.
+        return writer is not None or not value.endswith(rest[len(_PAYLOAD) : -1])
 
     def latest(self) -> tuple[Hashable, bytes, bytes] | None:
         return (self._known[0][1], self._known[0][0], _PAYLOAD) if self._known else None
@@ -70,15 +79,19 @@ class JsonWriters(Writers):
         whole = pa.struct([("payload", shape.stored)])
         kind = types.narrowed(whole, [("payload", *path) for path in needed])
         reader = plan.reader(whole, kind, self._context.zone, self._context.time_unit)
-        return _Payloads(self._column.name, kind, reader, Framing(Prefix.NONE, Prefixes(self._context.wire)))
+        finder = None
+        if writer is None and self._column.policy is not NewFields.IGNORE:
+            rows = [("payload", name) for name in self._context.row_fields]
+            finder = new_fields.finder(self._column.name, whole, bytes, rows if rows else [("payload",)])
+        return _Payloads(self._column.name, kind, reader, Framing(Prefix.NONE, Prefixes(self._context.wire)), finder)
 
 
 class _Payloads(KernelDecoder):
     def decode(self, records: pa.RecordBatch) -> Iterator[Decoded]:
-        for values, problems in super().decode(records):
+        for values, problems, extras in super().decode(records):
             # A byte's place would be one in the document that was made for the kernel.
             told = {row: re.sub(r"(?<=field )payload\.| at byte \d+$", "", text) for row, text in problems.items()}
-            yield Decoded(values.flatten()[0], told)
+            yield Decoded(values.flatten()[0], told, extras)
 
 
 def _members(text: str) -> dict[str, slice]:

@@ -1,20 +1,25 @@
 import json
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from typing import Any
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
 
 import pyarrow as pa
 
 from ...errors import OptionError
 from .. import types
-from ..base import Context, Decoder, Encoder, Format
+from ..base import Context, Decoded, Decoder, Encoder, Format
 from ..columns import KernelDecoder
 from ..framing.kernel import Framing, Prefix
 from ..framing.prefixes import Prefixes, confluent_prefix
 from ..malformed import BadSchema
-from ..settings import Schemas, SchemaText, TypedColumn, WireFormat
-from . import conformance, ddl, infer, json_schema, plan, spark_json, write_plan
+from ..new_fields import trees
+from ..settings import NewFields, Schemas, SchemaText, TypedColumn, WireFormat
+from . import conformance, ddl, infer, json_schema, new_fields, plan, spark_json, write_plan
 from .kernel import JsonReader
+
+if TYPE_CHECKING:
+    from .wrapped import Unwrapper
 
 
 class Json(Format):
@@ -46,8 +51,10 @@ class Json(Format):
     def decoder(self, column: TypedColumn, context: Context) -> Decoder:
         whole = self.arrow_type(column)
         kind = types.narrowed(whole, column.needed)
-        reader = plan.reader(whole, kind, context.zone, context.time_unit)
-        return _JsonDecoder(column.name, kind, reader, _framing(context.wire))
+        return _JsonDecoder(column, context, whole, kind)
+
+    def compare(self, column: TypedColumn, schemas: Schemas, message: Sequence[int] | str | None) -> trees.Tree:
+        return trees.by_name(ddl.parse(self.for_tasks(schemas)[-1].text), self.arrow_type(column))
 
     def derive(self, kind: pa.DataType, *, for_registry: bool) -> Schemas:
         return (SchemaText("", json.dumps(conformance.derive(kind))),) if for_registry else ()
@@ -70,13 +77,31 @@ class Json(Format):
 class _JsonDecoder(KernelDecoder):
     _reader: JsonReader
 
+    def __init__(self, column: TypedColumn, context: Context, whole: pa.DataType, kind: pa.DataType) -> None:
+        reader, framing = plan.reader(whole, kind, context.zone, context.time_unit), _framing(context.wire)
+        reader.may_be_wrapped = pa.types.is_struct(whole) and "payload" not in (each.name.lower() for each in whole)
+        watched = column.policy is not NewFields.IGNORE
+        finder = new_fields.finder(column.name, whole, framing.payload) if watched else None
+        super().__init__(column.name, kind, reader, framing, finder)
+        self._for_unwrapping = column, context, whole, kind
+        self._unwrapped = False
+
     def doubt(self) -> str | None:
-        if not self._reader.shares_no_field():
-            return None
-        return (
-            "no record of this task has any of its fields, so all of them are null. Names are case-sensitive. "
-            'Kafka Connect may wrap each record as {"schema": ..., "payload": ...}: then set connectTypes=true'
-        )
+        alien = self._reader.shares_no_field() and not self._unwrapped
+        return "no record of this task has any of its fields, so all of them are null" if alien else None
+
+    @cached_property
+    def _unwrapper(self) -> "Unwrapper":
+        from .wrapped import Unwrapper
+
+        return Unwrapper(*self._for_unwrapping)
+
+    def _finished(self, records: pa.RecordBatch, piece: Decoded, first: int) -> Iterator[Decoded]:
+        suspects, self._reader.wrapped = [row - first for row in dict.fromkeys(self._reader.wrapped)], []
+        wrapped = suspects and self._unwrapper.wrapped(records, suspects)
+        self._unwrapped |= bool(wrapped)
+        piece = self._with_extras(records, piece, first, but=wrapped)
+        yield from self._unwrapper.merged(records, piece, wrapped) if wrapped else [piece]
 
 
 def _is_json(schemas: Schemas) -> bool:

@@ -27,7 +27,7 @@ cdef class Field:
     cdef bint met_own, met_other
     cdef list children, built
     cdef int64_t marks, built_count
-    cdef dict named
+    cdef dict named, folded
     cdef Field first
     cdef public Field next
     cdef bytes usual_name
@@ -39,6 +39,9 @@ cdef class Field:
 cdef class JsonReader(Reader):
     cdef Field top
     cdef int64_t mantissa, digits, decimals
+    cdef bytes respelled
+    cdef public bint may_be_wrapped
+    cdef public list wrapped
 
     cdef int value(self) except -1
 
@@ -49,11 +52,15 @@ cdef class JsonReader(Reader):
     @cython.final
     cdef int _read(self, Field field) except -1
 
-    @cython.locals(start=int64_t, row=int64_t, filled=int64_t, likely=Field, child=Field, absent=Field)
+    @cython.locals(start=int64_t, row=int64_t, filled=int64_t, likely=Field, child=Field, absent=Field, loose=dict)
     @cython.final
     cdef int _struct(self, Field field) except -1
 
-    @cython.locals(start=int64_t, size=int64_t, plain=bint, name=bytes)
+    @cython.locals(after=int64_t, child=Field, at=int64_t)
+    @cython.final
+    cdef int _read_loose(self, dict loose, int64_t row) except -1
+
+    @cython.locals(start=int64_t, size=int64_t, plain=bint, name=bytes, child=Field)
     @cython.final
     cdef Field _named(self, Field field)
 

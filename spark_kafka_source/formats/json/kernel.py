@@ -57,8 +57,9 @@ FIRST_TIME, LAST_TIME = FIRST_MICROS, LAST_MICROS  # As C variables.
 
 
 def _mark(data: bytes, start: int, size: int) -> int:
+    """It is the same in either letter case."""
     bit = 1
-    return bit << (size + 5 * data[start] + 11 * data[start + size - 1]) % 61 if size else bit
+    return bit << (size + 5 * (data[start] | 32) + 11 * (data[start + size - 1] | 32)) % 61 if size else bit
 
 
 class Field:
@@ -92,6 +93,10 @@ class Field:
         self.built = [child for child in children if child.kind != SKIPPED]
         self.built_count = len(self.built)
         self.named = {child.name: child for child in children}
+        self.folded: dict[str, Field | None] = {}  # By name in lower case. None where that leaves two alike.
+        for child in children:
+            lower = child.name.decode().lower()
+            self.folded[lower] = None if lower in self.folded else child
         self.marks = 0  # A bit for each child's name, which rules out most other names at once.
         for child in children:
             self.marks |= _mark(child.name, 0, len(child.name))
@@ -105,6 +110,9 @@ class JsonReader(Reader):
     def __init__(self, top: Field) -> None:
         super().__init__(top.column)
         self.top = top
+        # The rows that may be in Kafka Connect's wrapper. The caller empties the list.
+        self.wrapped: list[int] = []
+        self.may_be_wrapped = False
 
     def value(self) -> None:
         if self._peek() == END:
@@ -166,9 +174,11 @@ class JsonReader(Reader):
 
     def _struct(self, field: Field) -> None:
         start, row, likely, filled = self.at, field.column.count, field.first, 0
+        loose: dict[Field, tuple[bytes | None, int]] | None = None  # Names in another letter case, with their values.
         self.at += 1
         while self._goes_on(CLOSE_OBJECT, start):
             self._peek()
+            self.respelled = None
             if likely is not None and likely.usual_size and self._word(likely.usual_data, likely.usual_size):
                 child: Field | None = likely
             else:
@@ -176,10 +186,19 @@ class JsonReader(Reader):
                 self._expect(COLON)
             if child is None:
                 field.met_other = True
+                self.note_strange()
                 self._skip(0)
                 continue
             field.met_own, likely = True, child.next
             if child.kind == SKIPPED:
+                if self._peek() in (OPEN_OBJECT, OPEN_ARRAY):
+                    self.note_strange()
+                self._skip(0)
+                continue
+            if self.respelled is not None:  # It counts only if the exact name does not come too.
+                loose = {} if loose is None else loose
+                alone = child not in loose or loose[child][0] == self.respelled
+                loose[child] = self.respelled if alone else None, self.at
                 self._skip(0)
                 continue
             if child.column.count > row:  # Of repeated names the last one counts.
@@ -188,24 +207,43 @@ class JsonReader(Reader):
             else:
                 filled += 1
             self._read(child)
+        if loose is not None:
+            self._read_loose(loose, row)
         if filled < field.built_count:
             for absent in field.built:
                 if absent.column.count == row:
                     absent.column.add_null()
         field.column.close()
 
+    def _read_loose(self, loose: dict[Field, tuple[bytes | None, int]], row: int) -> None:
+        after = self.at
+        for child, (spelling, at) in loose.items():
+            if child.column.count > row:
+                self.note_strange()
+            elif spelling is None:
+                raise Malformed(f"it has the field {child.name.decode()} in two other letter cases")
+            else:
+                self.at = at
+                self._read(child)
+        self.at = after
+
     def _named(self, field: Field) -> Field | None:
-        """Read a name, and return the child that has it."""
+        """Read a name, and return the child that has it. In another letter case, the name is left in `respelled`."""
         self._expect(QUOTE)
         start = self.at
         plain = self._string()
         size = self.at - 1 - start
+        if size == 7 and self.may_be_wrapped and field is self.top and self._has(start, b"payload", 7):
+            self.wrapped.append(self.row)
         if plain and not field.marks & _mark(self.data, start, size):
             return None
         name = self.data[start : start + size]
         if not plain and BACKSLASH in name:
             name = loads(b'"' + name.decode(errors="replace").encode() + b'"').encode(errors="replace")
-        return field.named.get(name)
+        child = field.named.get(name)
+        if child is None:
+            child, self.respelled = field.folded.get(name.decode(errors="replace").lower()), name
+        return child
 
     def _usual(self, field: Field, first: int) -> bool:
         """Add the value if it has the form that nearly all have."""

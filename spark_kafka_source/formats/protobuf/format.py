@@ -1,5 +1,6 @@
 """Its library is an extra, so the modules that use it are imported only after `require` has found it."""
 
+from collections.abc import Sequence
 from functools import partial
 
 import pyarrow as pa
@@ -10,7 +11,9 @@ from ..base import Context, Decoder, Encoder, Format
 from ..columns import KernelDecoder
 from ..framing.kernel import Framing, Prefix
 from ..framing.prefixes import Prefixes, confluent_prefix
-from ..settings import Schemas, TypedColumn
+from ..new_fields.by_writer import writer_finder
+from ..new_fields.trees import Tree
+from ..settings import NewFields, Schemas, TypedColumn
 
 _require_library = partial(require, "google.protobuf", "protobuf", "Protobuf")
 
@@ -34,11 +37,19 @@ class Protobuf(Format):
 
     def decoder(self, column: TypedColumn, context: Context) -> Decoder:
         kind = types.narrowed(self.arrow_type(column), column.needed)
-        from . import plan
+        from . import new_fields, plan
 
         prefix = Prefix.REQUIRED if context.writer_schemas else Prefix.NONE
         reader = plan.reader(column.schemas, kind, column.message, f"{column.name}Message", context.writer_schemas)
-        return KernelDecoder(column.name, kind, reader, Framing(prefix, Prefixes(context.wire, names_message=True)))
+        by_number = not context.writer_schemas and column.policy is not NewFields.IGNORE
+        finder = new_fields.finder(column) if by_number else writer_finder(self, column, context)
+        framing = Framing(prefix, Prefixes(context.wire, names_message=True))
+        return KernelDecoder(column.name, kind, reader, framing, finder)
+
+    def compare(self, column: TypedColumn, schemas: Schemas, message: Sequence[int] | str | None) -> Tree:
+        from . import new_fields
+
+        return new_fields.compare(column, schemas, message)
 
     def encoder(self, column: TypedColumn, kind: pa.DataType, schema_id: int | None) -> Encoder:
         _require_library()

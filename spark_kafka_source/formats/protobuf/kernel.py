@@ -89,8 +89,10 @@ class ProtobufReader(Reader):
             wire = tag & 7
             field = message.by_number.get(tag >> 3)
             if field is None:
+                self.note_strange()
                 self._skip(tag, 0)
             elif field.kind == SKIPPED:
+                self.note_strange()
                 self._oust_rivals(field, row)
                 self._skip(tag, 0)
             elif wire == field.wire:

@@ -10,5 +10,6 @@ def registry_for(form: Format, column: TypedColumn, settings: FormatSettings, pa
     if not (settings.registry and form.registry_type):
         return None
     if settings.wire is WireFormat.CONFLUENT:
-        return Registry(settings.registry, form.registry_type, context_of(column.subject or settings.context), patience)
+        context = context_of(column.subject or settings.context)
+        return Registry(settings.registry, form.registry_type, context, patience, column.versions)
     return ApicurioRegistry(settings.registry, form.registry_type, settings.wire, patience)

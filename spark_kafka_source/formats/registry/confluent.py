@@ -3,16 +3,19 @@
 A subject such as `:.prod:orders-value` lies in a context, and each context numbers its schemas by itself.
 """
 
+import hashlib
 import json
-from typing import NamedTuple
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from typing import Any, NamedTuple
 from urllib.parse import quote, urlencode
 from uuid import UUID
 
 from ...security.http import Reply
 from ..framing.prefixes import SchemaId
 from ..malformed import BadSchema
-from ..settings import RegistrySettings, Schemas, context_of
-from . import requests
+from ..settings import RegistrySettings, Schemas, Version, context_of
+from . import requests, rules
 from .references import gather
 
 
@@ -25,8 +28,22 @@ class _Place(NamedTuple):
 class Registry:
     """Raises BadSchema for what the registry does not have, and ClusterError when it cannot be asked."""
 
-    def __init__(self, settings: RegistrySettings, schema_type: str, context: str, patience: float) -> None:
-        """Every schema must be of `schema_type`. `patience` is the seconds that one may take."""
+    def __init__(
+        self,
+        settings: RegistrySettings,
+        schema_type: str,
+        context: str,
+        patience: float,
+        readers: Sequence[Version] = (),
+        *,
+        writing: bool = False,
+    ) -> None:
+        """Every schema must be of `schema_type`. `patience` is the seconds that one may take.
+
+        It refuses a schema whose rules would matter to a writer, or to a reader of those versions.
+        """
+        self._readers = readers
+        self._writing = writing
         self._settings = settings
         self._schema_type = schema_type
         self._context = context
@@ -40,8 +57,14 @@ class Registry:
         return gather(_Place(f"/schemas/ids/{schema_id}", self._context), self._fetch)
 
     def by_subject(self, subject: str, version: int | None) -> Schemas:
-        place = _version(subject, version or "latest", self._context)
-        return gather(place._replace(deleted=version is not None), self._fetch)
+        return self.described(subject, version)[0]
+
+    def described(self, subject: str, version: int | None) -> tuple[Schemas, Version]:
+        top = _version(subject, version or "latest", self._context)._replace(deleted=version is not None)
+        reply = self._reply(top)
+        schemas = gather(top, lambda place: _parts(reply, place) if place == top else self._fetch(place))
+        number, migrations = reply.get("version"), rules.migrations(reply, self._settings.ignored_rules)
+        return schemas, Version(subject, number if isinstance(number, int) else 0, _digest(reply), migrations)
 
     def version(self, subject: str, version: int | None) -> tuple[int, Schemas]:
         """With its id."""
@@ -58,10 +81,22 @@ class Registry:
         except BadSchema:
             if not register:
                 raise
+            with suppress(BadSchema):  # A new version must not escape the rules that the subject has.
+                self.by_subject(subject, None)
             reply = requests.get_once(self._settings, f"{path}/versions", _has_id, self._patience, body)
+            self.by_id(reply.members["id"])  # The registry may have given it rules of its own.
+        rules.check(reply.members, self._settings.ignored_rules, writing=self._writing)
         return int(reply.members["id"])
 
     def _fetch(self, place: _Place) -> tuple[str, list[tuple[str, _Place]]]:
+        reply = self._reply(place)
+        if place.path.startswith("/schemas/") and self._readers and _digest(reply) != self._readers[0].digest:
+            names = [name for each in self._readers for name in each.migrations]
+            for name in *names, *rules.migrations(reply, self._settings.ignored_rules):
+                raise rules.refuse_migration(name)
+        return _parts(reply, place)
+
+    def _reply(self, place: _Place) -> Mapping[str, Any]:
         query = {
             "format": self._schema_type == "PROTOBUF" and "serialized",
             "subject": place.path.startswith("/schemas/ids/") and place.context,
@@ -72,8 +107,17 @@ class Registry:
         reply = get(self._settings, path, _has_schema, self._patience).members
         if (kind := reply.get("schemaType") or "AVRO") != self._schema_type:
             raise BadSchema(f"it is a {kind} schema, and not {self._schema_type}")
-        references = reply.get("references") or ()
-        return reply["schema"], [(r["name"], _version(r["subject"], r["version"], place.context)) for r in references]
+        rules.check(reply, self._settings.ignored_rules, writing=self._writing)
+        return reply
+
+
+def _parts(reply: Mapping[str, Any], place: _Place) -> tuple[str, list[tuple[str, _Place]]]:
+    references = reply.get("references") or ()
+    return reply["schema"], [(r["name"], _version(r["subject"], r["version"], place.context)) for r in references]
+
+
+def _digest(reply: Mapping[str, Any]) -> str:
+    return hashlib.sha256(reply["schema"].encode(errors="replace")).hexdigest()
 
 
 def _version(subject: str, version: object, context: str) -> _Place:

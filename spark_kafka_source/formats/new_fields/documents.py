@@ -1,0 +1,43 @@
+"""New fields of records that have no writer schema. A kernel tells which records may have some."""
+
+import json
+from collections import defaultdict
+from collections.abc import Callable, Iterator
+from functools import partial
+from typing import Any
+
+import pyarrow as pa
+
+from ..base import Decoded, Extra
+from ..columns import Seen
+from .trees import Path
+
+# From a value to its new fields, in objects and lists as it has them. It adds their paths to the set.
+Sift = Callable[[bytes, set[Path]], Any]
+
+
+class Verbatim(str):
+    """A number, which stays as it was written."""
+
+
+def find(column: str, sift: Sift, records: pa.RecordBatch, seen: Seen) -> Iterator[Extra]:
+    groups: dict[frozenset[Path], dict[int, Any]] = defaultdict(dict)
+    values = records[column].take(pa.array(seen.strange, pa.int64())).to_pylist()
+    for row, value in zip(seen.strange, values, strict=True):
+        paths: set[Path] = set()
+        if found := sift(value, paths):
+            groups[frozenset(paths)][row] = found
+    for own, rows in groups.items():
+        yield Extra(list(rows), tuple(sorted(own)), partial(_texts, list(rows.values())))
+
+
+def _texts(documents: list[Any]) -> Decoded:
+    return Decoded(pa.array(list(map(_text, documents)), pa.string()), {})
+
+
+def _text(value: Any) -> str:
+    if isinstance(value, dict):
+        return "{" + ",".join([f"{json.dumps(name)}:{_text(each)}" for name, each in value.items()]) + "}"
+    if isinstance(value, list):
+        return f"[{','.join(map(_text, value))}]"
+    return value if isinstance(value, Verbatim) else json.dumps(value)
