@@ -19,6 +19,11 @@ OURS, TUNED, DEFAULT = "zkafka", "tuned built-in", "built-in"
 IN_SPARK = "zkafka, in Spark"
 READERS = {OURS: Reader("zkafka"), TUNED: Reader("kafka", TUNING), DEFAULT: Reader("kafka")}
 
+# What the safe defaults cost.
+UNSAFE = {
+    "unsafe defaults": Reader("zkafka", {"alignByTimestamp": "false", "kafka.isolation.level": "read_uncommitted"})
+}
+
 
 @dataclass(frozen=True)
 class Workload:
@@ -59,7 +64,7 @@ JSON, AVRO = Data(2_000_000, format="json"), Data(2_000_000, format="avro")
 SMALL = Data(8_000_000)
 CEILING = {"ready-made Arrow": Reader("ceiling", {"records": SMALL.records})}
 WORKLOADS = {
-    "small": Workload("100 B records, 8 partitions, 2 M a batch", SMALL, 2_000_000, READERS | CEILING),
+    "small": Workload("100 B records, 8 partitions, 2 M a batch", SMALL, 2_000_000, READERS | CEILING | UNSAFE),
     "recommended": Workload(
         "The same, recommended Spark settings", SMALL, 2_000_000, READERS | CEILING, conf_file("spark-defaults.conf")
     ),
@@ -81,9 +86,9 @@ WORKLOADS = {
         "200 partitions, 20,000 a batch",
         Data(100_000, partitions=200),
         20_000,
-        READERS | {DEFAULT: Reader("kafka", once=(Data(60_000, partitions=200), 20_000))},
+        READERS | {DEFAULT: Reader("kafka", once=(Data(60_000, partitions=200), 20_000))} | UNSAFE,
     ),
-    "trickle": Workload("8 partitions, 500 a batch", Data(9920), 500),
+    "trickle": Workload("8 partitions, 500 a batch", Data(9920), 500, READERS | UNSAFE),
     "distant": Workload(
         "100 B records, 50 ms a round trip",
         Data(3_000_000),

@@ -5,6 +5,8 @@ import zoneinfo
 from datetime import UTC, datetime, timedelta, timezone, tzinfo
 from functools import cache, lru_cache
 
+from .errors import OptionError
+
 _OFFSET = re.compile(r"(?:Z|UTC|GMT|UT)?(?:([+-])([0-9]{1,2})(?::?([0-5]?[0-9])(?::?([0-5][0-9]))?)?)?", re.IGNORECASE)
 # Java's ZoneId.SHORT_IDS, which Spark accepts. Several mean other zones to other people.
 _SHORT = {
@@ -16,6 +18,26 @@ _SHORT = {
     "plt": "Asia/Karachi", "pnt": "America/Phoenix", "prt": "America/Puerto_Rico", "pst": "America/Los_Angeles",
     "sst": "Pacific/Guadalcanal", "vst": "Asia/Ho_Chi_Minh",
 }  # fmt: skip
+
+
+class Untold(tzinfo):
+    """Stands for the session's zone where Spark does not tell it. Only a time that needs it fails."""
+
+    def utcoffset(self, moment: datetime | None) -> None:
+        if moment is not None:
+            raise OptionError(
+                "A record has a time without a zone, and under df.rdd Spark does not tell the session's. Set the "
+                "option timeZone, as to UTC."
+            )
+
+    def dst(self, moment: datetime | None) -> None:
+        return None
+
+    def tzname(self, moment: datetime | None) -> None:
+        return None
+
+
+UNTOLD = ""  # In place of a zone's name.
 
 
 @lru_cache(maxsize=1024)

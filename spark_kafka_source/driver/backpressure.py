@@ -8,13 +8,12 @@ from ..client.cluster import Cluster
 from ..model import MAX_LONG, OffsetRange, TopicPartition
 from ..options.reading import ReadSettings
 from ..plan import limits
-from ..plan.bytes import offsets_within
+from ..plan.bytes import bytes_in, fitted, offsets_within
 from ..plan.pacing import Pacer
 from .record_times import RecordTimes
 
 LARGE_BACKLOG = 2_000_000  # Offsets. A query of 2,500 rows a second would need a transaction's whole timeout for them.
 _SAMPLED_PARTITIONS = 32  # They share one small fetch, and more would get only a record or two each.
-_MOST_REALIGNMENTS = 3  # A shorter batch holds another mix of partitions, so its bytes are measured again.
 _FEWEST_SAMPLED = 16  # Offsets of a partition, so that one odd record does not speak for it.
 
 
@@ -68,13 +67,18 @@ class Backpressure:
         return offsets_within(self._limits.max_bytes, most, partial(self._sample, backlogs, weights))
 
     def _aligned(self, backlogs: Sequence[OffsetRange]) -> limits.Sizes:
-        sizes = self._times.aligned(backlogs, self._within_bytes(backlogs, self._most()))
-        for _ in range(_MOST_REALIGNMENTS):
-            parts, taken = [span._replace(end=span.start + sizes[span.tp]) for span in backlogs], sum(sizes.values())
-            if taken in (0, self._backlog) or (fitting := self._within_bytes(parts, taken)) >= 0.9 * taken:
-                break
-            sizes = self._times.aligned(parts, fitting)
-        return sizes
+        most, cap = self._most(), self._limits.max_bytes
+        count = self._within_bytes(backlogs, most)
+        if not cap or count == self._backlog or sum(span.size > 0 for span in backlogs) == 1:
+            return self._times.aligned(backlogs, count)
+
+        def measure(count: int) -> tuple[float, limits.Sizes]:
+            sizes = self._times.aligned(backlogs, count)
+            parts = [span._replace(end=span.start + sizes[span.tp]) for span in backlogs]
+            weights = limits.representatives(sizes, _SAMPLED_PARTITIONS)
+            return bytes_in(sum(sizes.values()), cap, partial(self._sample, parts, weights)), sizes
+
+        return fitted(cap, count, most, measure)
 
     def batch_began(self) -> None:
         self._began_at = time.monotonic()

@@ -32,7 +32,8 @@ def _plan(lookup: OffsetLookup, reading: ReadSettings) -> list[list[OffsetRange]
         if not logs.has_same_partitions(earlier):
             raise TopicsChanged
     ends = look_up(lookup, reading.end or AT_LATEST, logs)
-    if (until := reading.limits.until) and logs.ends:
-        at = max(times_to_find(until, logs.ends, time.time()).values())
-        ends = {**logs.ends, **first_records(lookup.cluster.settings, reading, at, ends, logs.ends)}
+    if reading.end and (times := times_to_find(reading.end, logs.ends, time.time())):
+        found = {tp: ends[tp] for tp in times if ends[tp] >= 0}
+        stops = first_records(lookup.cluster.settings, reading, times, found, logs.ends)
+        ends |= {tp: stops.get(tp, logs.ends[tp]) for tp in (times if reading.limits.until else found)}
     return batch_tasks(reading, logs, starts, ends, os.cpu_count() or 1)

@@ -41,17 +41,17 @@ class _Oldest(NamedTuple):
 class LagWatch:
     """It asks the brokers nothing until a listener asks it."""
 
-    def __init__(self, connection: ConnectionSettings, reading: ReadSettings, session: str, token: str) -> None:
+    def __init__(self, connection: ConnectionSettings, reading: ReadSettings, loaded_at: float, token: str) -> None:
         self._connection = connection
         self._reading = reading
         self._token = token
-        self._started_at = time.time()
+        self._loaded_at, self._started_at = loaded_at, time.time()
         self._state: tuple[Checkpoint | None, _Batch | None] = None, None  # One value, since two threads use it.
         self._ends: Mapping[TopicPartition, int] = {}
         self._held_back = 0
         self._oldest: dict[TopicPartition, _Oldest] = {}
         self._over = threading.Event()
-        self._desk = live.Desk(session, token)
+        self._desk = live.Desk(token)
         threading.Thread(target=self._serve, name="zkafka-lag", daemon=True).start()
 
     def close(self) -> None:
@@ -92,6 +92,7 @@ class LagWatch:
         return live.Standing(
             token=self._token,
             subscription=subscription.pattern or listing(subscription.topics, ",", most=3),
+            loaded_at=self._loaded_at,
             started_at=self._started_at,
             positions=offsets.to_json(Checkpoint(positions)),
             ends=offsets.to_json(Checkpoint(self._ends)),

@@ -16,11 +16,11 @@ _MOST_SCANNED = 1_000_000  # Offsets of a partition. The driver reads them alone
 def first_records(
     connection: ConnectionSettings,
     reading: ReadSettings,
-    time: int,
+    times: Mapping[TopicPartition, int],
     found: Mapping[TopicPartition, int],
     ends: Mapping[TopicPartition, int],
 ) -> dict[TopicPartition, int]:
-    """From each offset that Kafka `found`, the first true record that has reached the time, if there is one."""
+    """From each offset that Kafka `found`, the first true record that has reached its time, if there is one."""
 
     def reaching(ranges: Sequence[OffsetRange]) -> Iterator[tuple[TopicPartition, int]]:
         from ..fetch.prefetch import prefetch  # These load pyarrow.
@@ -31,7 +31,8 @@ def first_records(
             for chunk in chunks:
                 for rows in decode([chunk], decoding):
                     pairs = zip(rows["offset"].to_pylist(), rows["timestamp"].cast("int64").to_pylist(), strict=True)
-                    yield from ((chunk.tp, offset) for offset, at in pairs if at is None or at >= time * 1000)
+                    micros = times[chunk.tp] * 1000
+                    yield from ((chunk.tp, offset) for offset, at in pairs if at is None or at >= micros)
 
     spans = [OffsetRange(tp, offset, offset + 1) for tp, offset in found.items() if 0 <= offset < ends[tp]]
     firsts = dict(reaching(spans)) if spans else {}
@@ -40,8 +41,10 @@ def first_records(
             limit = span.start + _MOST_SCANNED
             firsts.update(islice(reaching([span._replace(end=min(limit, ends[span.tp]))]), 1))
             if span.tp not in firsts and limit < ends[span.tp]:
+                assert reading.end
                 raise OptionError(
-                    f"Kafka cannot find the time of readUntil in {span.tp}, whose records were written in transactions "
-                    "long after their own times. Remove that option, and set where to timestamp < '...' instead."
+                    f"Kafka cannot find the time of {reading.end.option} in {span.tp}, whose records were written in "
+                    "transactions long after their own times. Remove that option, and set where to timestamp < '...' "
+                    "instead."
                 )
     return firsts

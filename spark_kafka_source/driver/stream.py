@@ -58,7 +58,7 @@ class StreamPlanner:
         reading: ReadSettings,
         make_mode: ModeFactory,
         load_id: str,
-        session: str,
+        loaded_at: float,
         *,
         available_now: bool,
     ) -> None:
@@ -75,7 +75,9 @@ class StreamPlanner:
         self._last_parsed: tuple[Json, Checkpoint | None] = offsets.initial_json(), None
         self._presence = self._resources.enter_context(closing(load_lock.Presence()))
         self._claim_group(connection, load_id)
-        self._lag = self._resources.enter_context(closing(LagWatch(connection, reading, session, self._mailbox.token)))
+        self._lag = self._resources.enter_context(
+            closing(LagWatch(connection, reading, loaded_at, self._mailbox.token))
+        )
         self._quota = QuotaWatch(connection, reading, self._warn)
         self._resources.callback(self._quota.batch_ended)
         self._lookup = OffsetLookup(self._resources.enter_context(closing(Cluster(connection))), reading)

@@ -165,6 +165,8 @@ class RowParser:
 
 def _zone(settings: FormatSettings, session_zone: str | None) -> tzinfo:
     """One that we do not know is no reason to fail unless a column needs it."""
+    if session_zone == times.UNTOLD and not settings.zone:
+        return times.Untold()
     name = settings.zone or session_zone or settings.host_zone
     try:
         return times.zone(name if any("timestamp" in column.ddl for column in settings.columns) else "UTC")

@@ -143,6 +143,8 @@ class Tracker:
         stalled, self._looked_after = self._looked_after is self._lag, self._lag
         lag = replace(
             last,
+            query=self.query,
+            source=self.source,
             time=now,
             partitions={tp: max(0, ends.positions.get(tp, at) - at) for tp, at in positions.items()},
             read_rate=0.0 if stalled else last.read_rate,

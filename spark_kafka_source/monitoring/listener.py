@@ -116,10 +116,10 @@ class LagListener(StreamingQueryListener):
             return False
         self._was_added = added
         with self._lock:
-            question = self._runs.question()
-        standings = live.ask(session, question)
+            finished = self._runs.finished()
+        standings = live.ask(session, finished)
         with self._lock:
-            for tracker, standing in self._runs.answered(standings):
+            for tracker, standing in self._runs.answered(standings, shared=_is_remote(session)):
                 lag, news = tracker.look(standing, time.time(), _PAUSE_SECONDS)
                 self._report(tracker, lag, aloud=news)
         return True
@@ -129,9 +129,13 @@ def _seconds(timestamp: str) -> float:
     return datetime.fromisoformat(timestamp).timestamp()
 
 
+def _is_remote(session: SparkSession) -> bool:
+    return type(session).__module__.startswith("pyspark.sql.connect")
+
+
 def _listens_to(listener: Any, session: Any) -> bool | None:
     """None if the session has ended. Spark tells a listener of neither that nor its removal, and has no public way."""
-    if hasattr(type(session), "is_stopped"):  # It is one of Spark Connect's.
+    if _is_remote(session):
         return None if session.is_stopped else listener in session.streams._sqlb._listener_bus
     if session._sc._jsc is None:
         return None

@@ -1,10 +1,11 @@
 """Which query each runner belongs to. A runner is not told, and Spark shows its token only after a batch."""
 
+from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
 
 from ..checkpoint.notes import run_tokens
 from .lag import SourceProgress, Tracker
-from .live import Question, Standing, name_of
+from .live import Standing, name_of
 
 
 class Runs:
@@ -51,26 +52,28 @@ class Runs:
             self.ended(run)
         self.answered([])
 
-    def question(self) -> Question:
+    def finished(self) -> list[str]:
         self._ended.clear()
         replayed = (batch for batches in self._replayed.values() for batch in batches)
-        return Question(list(self._known), [*replayed, *(batch for *_, batch in self._known.values())])
+        return [*replayed, *(batch for *_, batch in self._known.values())]
 
-    def answered(self, standings: Sequence[Standing]) -> list[tuple[Tracker, Standing]]:
-        standings = sorted((each for each in standings if each.token not in self._ended), key=lambda s: s.started_at)
-        for token in self._guessed.keys() - {each.token for each in standings}:
+    def answered(self, standings: Sequence[Standing], *, shared: bool = False) -> list[tuple[Tracker, Standing]]:
+        """`shared` says that the driver runs other users' queries too, as under Spark Connect."""
+        known = [(self._known[each.token][1], each) for each in standings if each.token in self._known]
+        others = [each for each in standings if each.token not in self._known and each.token not in self._ended]
+        names = {
+            each.token: [name for name, at in self._starting.values() if each.loaded_at <= at <= each.started_at]
+            for each in others
+        }
+        others = sorted((each for each in others if names[each.token] or not shared), key=lambda each: each.started_at)
+        for token in self._guessed.keys() - {each.token for each in others}:
             self._forget(self._guessed.pop(token))
-        found = []
-        for each in standings:
-            if each.token not in self._known and each.token not in self._guessed:
-                self._guessed[each.token] = self._guess(each)
-            found.append((self._known[each.token][1] if each.token in self._known else self._guessed[each.token], each))
-        return found
-
-    def _guess(self, standing: Standing) -> Tracker:
-        """Unless only one query can be its own, it goes by what it reads."""
-        names = [name for name, at in self._starting.values() if at <= standing.started_at]
-        name = names[0] if len(names) == 1 else standing.subscription
-        return Tracker(
-            name, 1 + max((each.source for each in self._guessed.values() if each.query == name), default=-1)
-        )
+        claims = Counter(name for own in names.values() for name in own)
+        for each in others:
+            # Unless it and one query can only be each other's, it goes by what it reads.
+            tracker, own = self._guessed.setdefault(each.token, Tracker()), names[each.token]
+            tracker.query = own[0] if len(own) == 1 and claims[own[0]] == 1 else each.subscription
+            tracker.source = sum(
+                self._guessed[one.token].query == tracker.query for one in others[: others.index(each)]
+            )
+        return known + [(self._guessed[each.token], each) for each in others]

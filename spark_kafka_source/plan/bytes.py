@@ -2,7 +2,12 @@
 
 from collections.abc import Callable, Mapping
 from itertools import pairwise
+from typing import TypeVar
 
+T = TypeVar("T")
+
+_MAX_FITTINGS = 9  # A steady topic takes one.
+_NEAR = 0.12  # Of the cap.
 _MAX_SAMPLES = 24  # Each is a round trip before the batch can start.
 _TOLERANCE = 0.08  # Of the cap, for any one stretch between two samples.
 _ALIKE = 0.05  # Samples that differ by less are taken for a steady topic.
@@ -13,12 +18,46 @@ def offsets_within(cap: int, most: int, bytes_per_offset: Callable[[int, int], f
 
     A steady topic takes three samples: both ends and the middle. Where they differ, the change is found by bisection.
     """
+    return _sampled(cap, lambda samples: max(1, min(most, _solve(samples, cap))), bytes_per_offset)[0]
+
+
+def bytes_in(count: int, cap: int, bytes_per_offset: Callable[[int, int], float]) -> float:
+    """Of a batch of `count` offsets, about as exactly as it takes to compare that with `cap`."""
+    samples = _sampled(cap, lambda samples: count, bytes_per_offset)[1]
+    depths = sorted(samples)
+    edges = [0, *((one + other) / 2 for one, other in pairwise(depths)), count]
+    return sum(samples[depth] * (high - low) for depth, (low, high) in zip(depths, pairwise(edges), strict=True))
+
+
+def fitted(cap: int, guess: int, most: int, measure: Callable[[int], tuple[float, T]]) -> T:
+    """For batches whose mix of partitions changes with their size. `measure(n)` gives the bytes, and the batch."""
+    low, high, count = (0, 0.0), None, guess
+    best: T | None = None
+    for attempt in range(_MAX_FITTINGS):
+        size, batch = measure(count)
+        if size <= (1 + _NEAR) * cap:
+            low, best = (count, size), batch
+        else:
+            high = count, size
+        if (best is batch and (size >= (1 - _NEAR) * cap or count == most)) or (high and high[0] - low[0] <= 1):
+            break
+        if high is None:
+            count = min(most, int(count * cap / max(size, 1)))
+        else:
+            share = 0.5 if attempt % 3 == 2 else (cap - low[1]) / (high[1] - low[1])
+            count = min(max(low[0] + int(share * (high[0] - low[0])), low[0] + 1), high[0] - 1)
+    return batch if best is None else best
+
+
+def _sampled(
+    cap: int, count_for: Callable[[Mapping[int, float]], int], bytes_per_offset: Callable[[int, int], float]
+) -> tuple[int, dict[int, float]]:
     samples = {0: max(bytes_per_offset(0, 0), 1.0)}
     while True:
-        count = max(1, min(most, _solve(samples, cap)))
+        count = count_for(samples)
         depth = _next_depth(samples, count, cap)
         if depth is None or depth in samples or len(samples) == _MAX_SAMPLES:
-            return count
+            return count, samples
         # Enough records to average over, but never so many as to blur a change that is being located.
         width = min(count // 16, min(abs(depth - other) for other in samples))
         samples[depth] = max(bytes_per_offset(depth, width), 1.0)

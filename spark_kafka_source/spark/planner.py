@@ -12,7 +12,9 @@ from ..options.choices import GroupMode
 from ..options.source import SourceSettings
 
 
-def stream_planner(settings: SourceSettings, load_id: str, session: str = "", *, available_now: bool) -> StreamPlanner:
+def stream_planner(
+    settings: SourceSettings, load_id: str, loaded_at: float = 0.0, *, available_now: bool
+) -> StreamPlanner:
     solo = partial(SoloMode, guard=Fence())
     modes: dict[GroupMode, ModeFactory] = {
         GroupMode.NONE: solo,
@@ -23,5 +25,5 @@ def stream_planner(settings: SourceSettings, load_id: str, session: str = "", *,
     group = settings.reading.group
     make_mode = modes[group.mode if group else GroupMode.NONE]
     return StreamPlanner(
-        settings.connection, settings.reading, make_mode, load_id, session, available_now=available_now
+        settings.connection, settings.reading, make_mode, load_id, loaded_at, available_now=available_now
     )

@@ -4,6 +4,8 @@ import re
 
 from pyspark import TaskContext
 
+from ..times import UNTOLD
+
 QUERY_ID = "sql.streaming.queryId"
 
 
@@ -22,3 +24,8 @@ def run_id() -> str | None:
     session = "spark-session-([0-9a-f-]{36})"
     found = re.search(session + "-execution-root-id", tags) or re.search(session, tags)
     return spark_setting("sql.streaming.runId") or (found[1] if found else None)
+
+
+def session_zone() -> str | None:
+    """None if it is the host's. Spark tells the settings that were set, and only to a DataFrame's own actions."""
+    return spark_setting("spark.sql.session.timeZone") or (None if spark_setting("spark.sql.execution.id") else UNTOLD)

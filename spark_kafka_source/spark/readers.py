@@ -53,11 +53,11 @@ class BatchReader(Shipped, DataSourceReader):
 class StreamReader(Shipped, DataSourceStreamReader, SupportsTriggerAvailableNow):
     """Spark makes two: one plans in the runner, and one is pickled for tasks and never connects to plan."""
 
-    def __init__(self, settings: SourceSettings, schema: StructType, load_id: str, session: str) -> None:
+    def __init__(self, settings: SourceSettings, schema: StructType, load_id: str, loaded_at: float) -> None:
         self._schema = schema
         self._settings = settings
         self._load_id = load_id
-        self._session = session
+        self._loaded_at = loaded_at
         self._available_now = False
 
     @cached_property
@@ -70,7 +70,7 @@ class StreamReader(Shipped, DataSourceStreamReader, SupportsTriggerAvailableNow)
         check_stream(self._settings)
         # Spark ends a query's runner with SIGTERM, and calls stop() only after an error.
         signal.signal(signal.SIGTERM, self._terminate)
-        return stream_planner(self._settings, self._load_id, self._session, available_now=self._available_now)
+        return stream_planner(self._settings, self._load_id, self._loaded_at, available_now=self._available_now)
 
     def _terminate(self, number: int, frame: object) -> None:
         try:

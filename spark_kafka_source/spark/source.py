@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import time
 import uuid
 from functools import cached_property
 from typing import TYPE_CHECKING
@@ -37,7 +38,7 @@ class KafkaSource(Shipped, DataSource):
     def __init__(self, options: dict[str, str]) -> None:
         super().__init__(options)
         self._load_id = uuid.uuid4().hex
-        self._session = live.this_session()
+        self._loaded_at = time.time()
 
     @classmethod
     def name(cls) -> str:
@@ -66,7 +67,7 @@ class KafkaSource(Shipped, DataSource):
     def streamReader(self, schema: StructType) -> DataSourceStreamReader:
         from .readers import StreamReader
 
-        return StreamReader(self._settings, schema, self._load_id, self._session)
+        return StreamReader(self._settings, schema, self._load_id, self._loaded_at)
 
     @plainly()
     def writer(self, schema: StructType, overwrite: bool) -> DataSourceWriter:

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 from ..errors import OptionError
 from ..formats.settings import ERROR_DDL
 from .plain_errors import plainly
-from .properties import spark_setting
+from .properties import session_zone
 
 if TYPE_CHECKING:
     from pyspark.sql import DataFrame
@@ -66,7 +66,7 @@ def parse_raw(frame: DataFrame, **options: object) -> DataFrame:
 
     def parsed(batches: Iterator[Any]) -> Iterator[Any]:
         with plainly():
-            parser = RowParser(settings, spark_setting("spark.sql.session.timeZone"), patience)
+            parser = RowParser(settings, session_zone(), patience)
             for batch in parser.parse(inputs(batches), lambda batches, stage: batches):
                 yield pa.record_batch({name: batch[name if name in made else f"  {name}"] for name in schema.names})
 

@@ -14,12 +14,11 @@ from ..options.source import SourceSettings
 from ..security.settings import TlsSettings
 from . import worker
 from .plain_errors import plainly, with_next_steps
-from .properties import spark_setting
+from .properties import session_zone, spark_setting
 
 if TYPE_CHECKING:
     from ..records.decoder import Chunk
 
-_ZONE = "spark.sql.session.timeZone"
 _DENYLIST = "spark.sql.kafka.disallowedOptions"
 
 
@@ -44,13 +43,13 @@ def read_task(task: Task | None, settings: SourceSettings, *, moving: bool = Fal
         with_next_steps(connection),
         closing(prefetch(task.ranges, connection, reading, moving=moving, zone=zone)) as chunks,
     ):
-        yield from rows_in(chunks, settings, spark_setting(_ZONE), zone)
+        yield from rows_in(chunks, settings, session_zone(), zone)
     if settings.tune_workers:
         worker.tune()
 
 
 def rows_in(
-    chunks: Iterable["Chunk"], settings: SourceSettings, session_zone: str | None, zone: Callable[[], tzinfo]
+    chunks: Iterable["Chunk"], settings: SourceSettings, zone_name: str | None, zone: Callable[[], tzinfo]
 ) -> Iterator[Any]:
     """As Arrow batches. `zone` is for the option `where`."""
     from ..records.decoder import decode
@@ -61,15 +60,14 @@ def rows_in(
     from ..formats.rows import RowParser
     from ..query.rows import run
 
-    parser = RowParser(settings.formats, session_zone, settings.reading.fetch.timeout) if settings.formats else None
+    parser = RowParser(settings.formats, zone_name, settings.reading.fetch.timeout) if settings.formats else None
     return run(settings.query, batches, parser, zone)
 
 
 def _session_zone(settings: SourceSettings) -> tzinfo:
-    """Spark tells the settings that were set, and only to the tasks of a DataFrame's own actions."""
     assert settings.zones
     option, host = settings.zones
-    name = spark_setting(_ZONE) or (host if spark_setting("spark.sql.execution.id") else option)
+    name = option if (told := session_zone()) == times.UNTOLD else told or host
     if name is None:
         raise OptionError(
             "A time in the option where names no zone, and under df.rdd Spark does not tell the session's. "

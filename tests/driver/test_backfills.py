@@ -139,6 +139,12 @@ def test_a_transactions_marker_does_not_end_a_read(kafka, engine, topic, monkeyp
     assert [[span.end for span in task] for task in plan_batch(query.settings.connection, query.settings.reading)] == [
         [33]
     ]
+    for name, bound in (
+        ("endingTimestamp", "2026-01-01 01:00"),
+        ("endingOffsetsByTimestamp", json.dumps({topic.name: {"0": START + 60 * MINUTE}})),
+    ):
+        settings = engine(topic, **{name: bound}).settings
+        assert [span.end for task in plan_batch(settings.connection, settings.reading) for span in task] == [33]
     query = engine(topic, readUntil="2026-01-01 01:00", startingOffsets=None)
     assert query.batch() == []
     assert "No record lies between" in query.notes()[0]

@@ -47,8 +47,9 @@ def test_many_partitions_and_topics_of_unlike_records(kafka, engine):
 
 
 def test_records_larger_than_the_cap_pass_one_at_a_time_and_partitions_take_turns(kafka, engine):
-    run = engine(Topic(kafka, 3).write(9, 9, 9, width=1000), maxBytesPerTrigger=10)
+    run = engine(Topic(kafka, 3).write(9, 9, 9, width=1000), maxBytesPerTrigger=10, alignByTimestamp=False)
     assert [run.batch() for _ in range(4)] == [[0], [9], [18], [1]]
+    assert [len(run.restart(alignByTimestamp=True).batch()) for _ in range(2)] == [1, 1]
 
 
 def test_the_tightest_limit_wins_in_a_real_query(topic, stream):

@@ -150,7 +150,10 @@ def test_a_drain_waits_for_a_standby_that_is_in_a_long_batch_or_has_fallen_behin
     assert len(green.muted) == 40
 
 
-def test_an_open_transaction_before_the_cut_keeps_a_standby_muted(topic, group, blue, query):
+def test_an_open_transaction_before_the_cut_keeps_a_standby_muted(topic, group, query):
+    topic.write(6, 4)
+    blue = query(**{"kafka.isolation.level": "read_uncommitted"})
+    blue.until(lambda: len(blue.live) == 10)
     writer = topic.transactional_producer()
     topic.transaction(writer, 2, "open")
     blue.until(lambda: len(blue.live) == 12).until(blue.request_drain)

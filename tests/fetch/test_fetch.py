@@ -14,6 +14,7 @@ from ..support.batches import CODECS, batch
 from ..support.topics import Topic, fetching, read_ranges, settings_from
 from ..support.waiting import wait_for
 
+UNCOMMITTED = {"kafka.isolation.level": "read_uncommitted"}
 COMMITTED = {"kafka.isolation.level": "read_committed"}
 
 
@@ -236,7 +237,7 @@ def test_every_range_of_a_transactional_log(topic):
     wait_for(lambda: topic.ends() == {0: 14})
     topic.transaction(rival, 1, "commit")
     assert_every_range(topic, [0, 4, 8, 9, 11, 14], 16, **COMMITTED)
-    assert_every_range(topic, [0, 2, 4, 6, 7, 8, 9, 11, 12, 14], 16)
+    assert_every_range(topic, [0, 2, 4, 6, 7, 8, 9, 11, 12, 14], 16, **UNCOMMITTED)
 
 
 def test_an_aborted_transaction_many_fetches_long_needs_no_retry(topic, proxy):
@@ -256,7 +257,7 @@ def test_an_aborted_list_is_ignored_under_read_uncommitted(topic, proxy):
         answer.aborted_transactions = [answer.AbortedTransaction(producer_id=producer, first_offset=0)]
 
     proxy.edit("Fetch", each_partition(list_as_aborted))
-    assert topic.offsets(0, 3, **via(proxy)) == [0, 1]
+    assert topic.offsets(0, 3, **via(proxy), **UNCOMMITTED) == [0, 1]
 
 
 def test_an_open_transaction_inside_a_range_is_waited_for_and_is_no_loss(topic):

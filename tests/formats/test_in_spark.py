@@ -111,12 +111,12 @@ def test_a_schema_evolves_under_a_running_query_and_across_a_restart(topic, stre
     write(old, {"id": 1})
     run = stream(topic, valueFormat="avro", **{URL: registry.url})
     run.start().processAllAvailable()
-    write(new, {"id": 2, "note": "unseen"})
-    run.query.processAllAvailable()
-    run.query.stop()
+    write(new, {"id": 2, "note": "first"})
+    with pytest.raises(Exception, match="at offset 1 has the field note"):
+        run.query.awaitTermination(100)
     write(old, {"id": 3})
     write(new, {"id": 4, "note": "seen"})
-    assert [tuple(row.value) for row in run.run().rows] == [(1,), (2,), (3, "none"), (4, "seen")]
+    assert [tuple(row.value) for row in run.run().rows] == [(1,), (2, "first"), (3, "none"), (4, "seen")]
     pinned = parser_for("avro", subscribe=topic.name, valueSchemaVersion=1, **{URL: registry.url})
     assert pinned.settings.formats.columns[0].ddl == "struct<`id`:int>"
 
@@ -132,3 +132,12 @@ def test_the_dead_letter_example(spark, topic, tmp_path):
     [dead] = spark.read.parquet(f"{tmp_path}/dead-letters").collect()
     assert (dead.offset, dead.key, dead.value) == (1, b"k", b"{broken")
     assert dead.reason == "the value does not parse as json: it is not valid JSON: '\"' is expected at byte 1"
+
+
+def test_a_time_without_a_zone_is_not_guessed_under_rdd(spark, kafka, topic):
+    kafka.produce(topic.name, [{"at": "2026-01-31T12:00:00Z"}, {"at": "2026-01-31T12:00:00"}])
+    reader = spark.read.format("zkafka").options(**topic.options, valueFormat="json", valueSchema="at TIMESTAMP")
+    assert reader.load(where="offset = 0").rdd.count() == 1
+    with pytest.raises(Exception, match="Set the option timeZone"):
+        reader.load(where="offset = 1").rdd.count()
+    assert len({row.value.at for row in reader.load(where="offset < 2", timeZone="UTC").rdd.collect()}) == 1

@@ -28,7 +28,7 @@ def test_stored_bytes_parse_later_as_the_source_would(spark, kafka, topic):
 
 def test_plain_columns_with_an_inferred_schema(spark):
     stored = spark.sql("""SELECT binary('{"a": 1}') AS value, 'mine' AS reason""")
-    assert parse_raw(stored, valueFormat="json").collect() == [((1,), "mine")]
+    assert parse_raw(stored, valueFormat="json").collect() == [((1,), "mine", None)]
     bad = parse_raw(stored, valueFormat="json", valueSchema="a DATE", mode="permissive", includeRaw=True)
     assert bad.first().error is not None
     assert "error" not in parse_raw(bad, valueFormat="json", valueSchema="a INT").columns

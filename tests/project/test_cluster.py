@@ -36,7 +36,8 @@ def test_the_job_survives_the_loss_of_a_worker(kafka, tmp_path):
     orders = [{"at": 1_767_225_600 + n // 10, "city": "ABC"[n % 3], "amount": n % 7} for n in range(1800)]
     for partition in range(4):
         last = {"at": 1_767_229_200, "city": "late", "amount": 0}  # It moves the watermark past the others.
-        kafka.produce(topic.name, map(json.dumps, [*orders[partition::4], last]), partition=partition)
+        own = [*orders[partition::4], last]
+        kafka.produce(topic.name, map(json.dumps, own), partition=partition, timestamps=[1000 * n["at"] for n in own])
     packed_environment(tmp_path)
     [port] = free_ports(1)
     master, home = f"spark://127.0.0.1:{port}", Path(home_without_zip())

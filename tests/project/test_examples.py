@@ -140,20 +140,25 @@ def start(session, name):
     rows = session.readStream.format("zkafka").options(**options, startingOffsets="earliest").load()
     return rows.writeStream.foreachBatch(hang).queryName(name).start(checkpointLocation=f"{folder}/{name}")
 
-queries = start(stranger, "other"), start(spark, "own")
-for _ in range(3):
-    print(reports.get(timeout=100))
-pathlib.Path(folder, "released").touch()
-spark.streams.removeListener(listener)
-for query in queries:
-    query.stop()
+queries = [start(stranger, "other")]
+while queries[0].status["message"] != "Processing new data":
+    time.sleep(0.1)
+queries.append(start(spark, "own"))
+try:
+    for _ in range(3):
+        print(reports.get(timeout=60), flush=True)
+finally:
+    pathlib.Path(folder, "released").touch()
+    spark.streams.removeListener(listener)
+for each in *queries, stranger, spark:
+    each.stop()
 """
 
 
 def test_connect_shows_a_stuck_querys_lag_and_no_other_sessions(remote, topic, tmp_path):
     output = run(sys.executable, "-c", _STUCK_REMOTELY, remote, json.dumps(topic.write(50).options), tmp_path)
     assert [line.partition(" (")[0] for line in output.splitlines()] == ["own before its first batch: lag 50"] * 3
-    assert "a batch has run for" in output
+    assert len(set(re.findall(r"a batch has run for (\d+)", output))) == 3
 
 
 def test_the_declarative_pipeline(spark, remote, topic, tmp_path):

@@ -109,11 +109,12 @@ def assert_same_batches(theirs, ours):
 
 @pytest.mark.parametrize("case", STREAM_CASES)
 def test_streams(skewed, stream, case):
-    assert_same_batches(*(stream(skewed, **STREAM_CASES[case](skewed)).run(source) for source in ("kafka", "zkafka")))
+    options = STREAM_CASES[case](skewed) | {"alignByTimestamp": False}
+    assert_same_batches(*(stream(skewed, **options).run(source) for source in ("kafka", "zkafka")))
 
 
 def test_a_minimum_and_a_maximum_together(skewed, stream):
-    runs = [stream(skewed, minOffsetsPerTrigger=15, maxOffsetsPerTrigger=20) for _ in range(2)]
+    runs = [stream(skewed, minOffsetsPerTrigger=15, maxOffsetsPerTrigger=20, alignByTimestamp=False) for _ in range(2)]
     for run, source in zip(runs, ("kafka", "zkafka"), strict=True):
         run.start(source).processAllAvailable()
     assert_same_batches(*runs)

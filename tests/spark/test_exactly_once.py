@@ -100,7 +100,7 @@ def restore(backup, checkpoint):
 
 def test_a_restored_checkpoint_that_plans_as_many_other_rows_stops_and_is_brought_up(spark, kafka, tmp_path, zkafka):
     topic, target, checkpoint = Topic(kafka, 2), Topic(kafka), tmp_path / "check point"
-    rows = source(spark, topic, maxOffsetsPerTrigger=4).select("value")
+    rows = source(spark, topic, maxOffsetsPerTrigger=4, alignByTimestamp=False).select("value")
     topic.write(4)
     run(into(rows, target), checkpoint)
     shutil.copytree(checkpoint, tmp_path / "backup")
