@@ -74,12 +74,18 @@ class Aligner:
         self, indexed: Mapping[TopicPartition, OffsetRange], search: TrendSearch, earlier: _Answered, time: int
     ) -> Answers:
         """A record that was found stays the first, so many batches within one millisecond ask only once."""
-        found, then = earlier.get(time, ({}, {}))
-        if not all(
-            tp in then and then[tp].topic_id == span.topic_id and (found[tp].offset >= 0 or then[tp].end == span.end)
-            for tp, span in indexed.items()
-        ):
-            found = self._ask(list(indexed), time)
+
+        def holds(found: Found, then: OffsetRange, now: OffsetRange) -> bool:
+            return then.topic_id == now.topic_id and (
+                found.timestamp >= time if found.offset >= 0 else then.end == now.end
+            )
+
+        valid = (
+            found
+            for asked, (found, then) in earlier.items()
+            if asked <= time and all(tp in then and holds(found[tp], then[tp], span) for tp, span in indexed.items())
+        )
+        found = next(valid, None) or (self._ask(list(indexed), time) if indexed else {})
         self._answered[time] = found, indexed
         return {**found, **search.ask(time)}
 

@@ -95,7 +95,7 @@ def test_a_limit_below_the_number_of_partitions_makes_progress():
 
 def test_batches_within_one_millisecond_soon_ask_nothing():
     logs = Logs({TopicPartition("t", n): [NOW] * 100 for n in range(5)})
-    assert [(logs.questions, logs.looks) for _ in logs.backfill(50)][2:] == [(0, 0)] * 8
+    assert [(logs.questions, logs.looks) for _ in logs.backfill(50)][1:] == [(0, 0)] * 9
 
 
 def test_a_steady_topic_takes_few_questions_and_one_that_fits_takes_none():
