@@ -48,6 +48,7 @@ class LagWatch:
         self._loaded_at, self._started_at = loaded_at, time.time()
         self._state: tuple[Checkpoint | None, _Batch | None] = None, None  # One value, since two threads use it.
         self._ends: Mapping[TopicPartition, int] = {}
+        self.stops: Mapping[TopicPartition, int] = {}  # Of readUntil.
         self._held_back = 0
         self._oldest: dict[TopicPartition, _Oldest] = {}
         self._over = threading.Event()
@@ -112,6 +113,7 @@ class LagWatch:
         tps = [tp for tp in partitions_of(topics) if own is None or tp in own]
         stable = list_offsets(cluster, dict.fromkeys(tps, LATEST), self._reading.isolation, deadline)
         ends = list_offsets(cluster, dict.fromkeys(tps, LATEST), Isolation.READ_UNCOMMITTED, deadline)
+        ends = {tp: min(end, self.stops.get(tp, end)) for tp, end in ends.items()}
         # Records that came between the two answers are not held back.
         growing = {tp: LATEST for tp in tps if stable[tp] < ends[tp]}
         stable |= list_offsets(cluster, growing, self._reading.isolation, deadline)

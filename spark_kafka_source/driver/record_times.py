@@ -29,9 +29,14 @@ class RecordTimes:
         self._until = reading.limits.until
         self._until_time: int | None = None
         self._reading = reading
-        self._stops: dict[Hashable, int] = {}
+        self._stops: dict[tuple[TopicPartition, Hashable, Hashable], int] = {}
         self._warn = warn
         self.aligned = Aligner(self._ask, self._look).sizes
+
+    @property
+    def stops(self) -> dict[TopicPartition, int]:
+        """Where `readUntil` ends the partitions that have reached it."""
+        return {tp: offset for (tp, *_), offset in self._stops.items()}
 
     def until_the_end(self, logs: LogBounds, position: Checkpoint, *, first_batch: bool) -> LogBounds:
         """Without the records from the first that reaches `readUntil`."""

@@ -212,6 +212,9 @@ class StreamPlanner:
         time.sleep(max(0.0, self._next_look_at - time.monotonic()))
         position, rebalancing = self._mode.next_start(start)
         logs = self._times.until_the_end(self._readable_logs(position), position, first_batch=start is None)
+        if stops := self._times.stops:  # What lies beyond is no lag.
+            self._lag.stops = stops
+            self._latest = Checkpoint({tp: min(at, stops.get(tp, at)) for tp, at in self._latest.positions.items()})
         begun = begins(position, logs)
         scope = self._mode.scope(begun, logs)
         backlogs = [OffsetRange(tp, begin, scope.ends[tp], logs.ids.get(tp.topic)) for tp, begin in begun.items()]

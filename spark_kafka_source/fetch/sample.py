@@ -1,5 +1,6 @@
 """Measures records' sizes and times on the driver, by reading a little at given offsets."""
 
+import time
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
@@ -14,6 +15,8 @@ from .fetcher import Fetcher
 
 _SAMPLE_BYTES = 2 << 20  # Thousands of usual records, and little beside a batch.
 _LOOK_BYTES = 32 << 10  # Of a partition. Producers' record batches are usually smaller.
+_FUTURE_SECONDS = 3600  # A clock that is off by less holds a partition back for no longer.
+_MOST_UNTIMED = 10_000  # Records that are passed over in the search for one with a time.
 
 
 def bytes_per_offset(
@@ -49,22 +52,25 @@ def bytes_per_offset(
 def first_times(
     cluster: Cluster, ranges: Sequence[OffsetRange], reading: ReadSettings, count: int, deadline: Deadline
 ) -> dict[TopicPartition, list[Found]]:
-    """The first `count` records of each range that have a time. Lost and corrupt records are left to the tasks."""
+    """The first `count` records of each range whose time is not missing or in the future.
+
+    Lost and corrupt records are left to the tasks.
+    """
     sampling = replace(reading, fetch=replace(reading.fetch, max_partition_bytes=_LOOK_BYTES, max_wait=0, rack=""))
     decoding = replace(reading.decode, columns=("offset", "timestamp"), null_timestamps=True, skipped=())
     found: dict[TopicPartition, list[Found]] = {span.tp: [] for span in ranges}
-    untimed = dict.fromkeys(found, 0)
+    passed, latest = dict.fromkeys(found, 0), (time.time() + _FUTURE_SECONDS) * 1_000_000
 
     def take(chunk: Chunk) -> None:
         own = found[chunk.tp]
         for rows in decode([chunk], decoding):
-            rows = rows[: count - len(own)]
-            # A time that is too late for Spark comes as null.
-            times = (MAX_LONG if at is None else at // 1000 for at in rows["timestamp"].cast("int64").to_pylist())
-            records = list(map(Found, rows["offset"].to_pylist(), times))
-            own += [each for each in records if each.timestamp >= 0]
-            untimed[chunk.tp] += sum(each.timestamp < 0 for each in records)
-        if len(own) >= count or untimed[chunk.tp] >= count:
+            passed[chunk.tp] += len(rows)
+            for offset, at in zip(rows["offset"], rows["timestamp"].cast("int64"), strict=True):
+                if len(own) == count:
+                    break
+                if at.is_valid and 0 <= at.as_py() <= latest:
+                    own.append(Found(offset.as_py(), at.as_py() // 1000))
+        if len(own) == count or passed[chunk.tp] >= _MOST_UNTIMED:
             fetcher.discard(chunk.tp)
 
     fetcher = Fetcher(cluster, ranges, sampling, take, on_loss=lambda loss: None)

@@ -7,6 +7,7 @@ would hold a partition back for an outlier, `trends` answers for it instead.
 
 from collections.abc import Callable, Mapping, Sequence
 from functools import partial
+from itertools import filterfalse
 from typing import NamedTuple
 
 from ..model import MAX_LONG, Found, OffsetRange, TopicPartition
@@ -49,7 +50,7 @@ class Aligner:
         self._look = look
         self._pace = Pace()
         self._misleading: set[TopicPartition] = set()
-        self._plausible: dict[TopicPartition, int] = {}  # The time that each partition has been seen to reach.
+        self._plausible: dict[TopicPartition, Found] = {}  # Where each was last looked at, and the time it had reached.
         self._answered: _Answered = {}  # For the last batch.
 
     def sizes(self, backlogs: Sequence[OffsetRange], limit: int) -> limits.Sizes:
@@ -91,10 +92,17 @@ class Aligner:
 
     def _refuted(self, stops: Mapping[OffsetRange, int]) -> set[TopicPartition]:
         """Those whose next records are much older than the time at which the index has stopped them."""
-        unproven = {span: time for span, time in stops.items() if time > self._plausible.get(span.tp, -1)}
-        windows = self._look(list(unproven)) if unproven else {}
-        self._plausible |= {tp: latest_plausible(window) for tp, window in windows.items() if window}
-        return {span.tp for span, time in unproven.items() if windows.get(span.tp) and time > self._plausible[span.tp]}
+
+        def is_plausible(span: OffsetRange) -> bool:
+            seen = self._plausible.get(span.tp)
+            return seen is not None and seen.offset <= span.start and stops[span] <= seen.timestamp
+
+        unproven = list(filterfalse(is_plausible, stops))
+        windows = self._look(unproven) if unproven else {}
+        for span in unproven:
+            window = windows.get(span.tp)
+            self._plausible[span.tp] = Found(span.start, latest_plausible(window) if window else stops[span])
+        return {span.tp for span in filterfalse(is_plausible, unproven)}
 
 
 def _align(backlogs: Sequence[OffsetRange], limit: int, ask: Callable[[int], Answers], pace: Pace) -> _Aligned:
@@ -102,10 +110,12 @@ def _align(backlogs: Sequence[OffsetRange], limit: int, ask: Callable[[int], Ans
     whole = {span.tp: span.size for span in backlogs}
     first: _Cut | None = None  # The earliest that fits, or the latest that is empty.
     low, high = _Cut(-1, dict.fromkeys(whole, 0), 0), _Cut(MAX_LONG, whole, sum(whole.values()))
-    time, asked = pace.time, 0
+    time = pace.time
     stops: Answers = {}
+    leaping: set[TopicPartition] = set()  # Their times have a gap, and outliers may lie beyond it.
     for question in range(MOST_QUESTIONS):
         found = ask(time)
+        leaping |= {tp for tp, each in found.items() if each.timestamp > time + TOLERANCE}
         sizes = {span.tp: _before(span, found[span.tp]) for span in backlogs}
         if (total := sum(sizes.values())) > limit:
             high = _Cut(time, sizes, total)
@@ -113,7 +123,7 @@ def _align(backlogs: Sequence[OffsetRange], limit: int, ask: Callable[[int], Ans
             following = min(found[span.tp].timestamp for span in backlogs if sizes[span.tp] < span.size)
             low = _Cut(min(max(time, following), high.time - 1), sizes, total)
             first = low if first is None or not total else first
-            asked, stops = time, found
+            stops = found
         if low.total >= _FULL_ENOUGH * limit or high.time - low.time <= 1:
             break
         time = _next_time(first, low, high, limit, pace, question)
@@ -126,7 +136,7 @@ def _align(backlogs: Sequence[OffsetRange], limit: int, ask: Callable[[int], Ans
         for span in backlogs
         if low.sizes[span.tp] < span.size
         and (stop := stops.get(span.tp))
-        and (stop.timestamp > asked + TOLERANCE or stop.offset < span.start or rest[span.tp])
+        and (span.tp in leaping or stop.offset < span.start or rest[span.tp])
     }
     return _Aligned(sizes, Pace(reached, max(1, reached - first.time) if first else pace.span), doubtful)
 

@@ -11,13 +11,13 @@ from itertools import count, pairwise
 
 from ..model import Found, OffsetRange, TopicPartition
 
-# From ranges, to the first WINDOW records of each that have a time. A range that cannot be read gives none.
+# From ranges, to the first WINDOW records of each that have a believable time. A range that cannot be read gives none.
 Look = Callable[[Sequence[OffsetRange]], Mapping[TopicPartition, Sequence[Found]]]
 
 WINDOW = 24
 TOLERANCE = 1000  # Milliseconds. A record that is less ahead of those after it holds them back for no longer.
 _NEAR = 4  # Offsets on each side of a look, whose times it tells too.
-_NO_TIME = -1
+_NO_TIME = 2**63  # Of an offset with no record after it, as in an aborted transaction. No record's time is as late.
 
 
 def trend(window: Sequence[Found]) -> list[Found]:
@@ -53,10 +53,13 @@ class TrendSearch:
                 break
             windows = self._look([span._replace(start=max(span.start, at - 2 * _NEAR)) for span, at in places.items()])
             for span, at in places.items():
-                kept = trend(windows.get(span.tp, ()))
+                # A record that is far too early could otherwise pass for the start of a trend.
+                earliest = self._times[span.tp].get(span.start, 0)
+                kept = trend([each for each in windows.get(span.tp, ()) if each.timestamp >= earliest])
                 for offset in range(max(span.start, at - _NEAR), min(span.end, at + _NEAR)):
-                    following = (each.timestamp for each in kept if each.offset >= offset)
-                    self._times[span.tp].setdefault(offset, next(following, _NO_TIME))
+                    # A record outside the trend goes with the one before it, if that is in sight.
+                    nearest = [each for each in kept if each.offset <= offset][-1:] or kept
+                    self._times[span.tp].setdefault(offset, nearest[0].timestamp if nearest else _NO_TIME)
         return {span.tp: found for span, found in answers.items() if isinstance(found, Found)}
 
     def _narrow(self, span: OffsetRange, time: int, *, halve: bool) -> Found | int:
@@ -69,6 +72,6 @@ class TrendSearch:
             return last if last not in times else Found(last + 1, time)
         low = max((offset for offset in times if offset < high), default=high)
         if high - low <= 1:
-            return Found(high, times[high])
+            return Found(last + 1, time) if times[high] == _NO_TIME else Found(high, times[high])
         share = 0.5 if halve else (time - times[low]) / (times[high] - times[low])
         return min(max(low + int(share * (high - low)), low + 1), high - 1)

@@ -72,12 +72,13 @@ def test_a_start_in_the_middle_and_restarts_change_nothing(kafka, engine):
 @pytest.mark.parametrize("ahead", [2000, 10**9], ids=["a day", "centuries"])
 def test_a_record_from_the_future_leaves_its_partition_aligned(kafka, engine, place, ahead):
     early, late = [100 * (n / 300) ** 3 for n in range(300)], [100 * (n / 300) ** 0.3 for n in range(300)]
-    early[place] = ahead
+    count = 1 if ahead == 2000 or place == 290 else 30
+    early[place : place + count] = [ahead] * count
     query = engine(
         filled(kafka, early, late, config={"message.timestamp.after.max.ms": 2**63 - 1}), maxOffsetsPerTrigger=50
     )
     batches = [[minute for minute in batch if minute != ahead] for batch in drain(query)]
-    assert sum(map(len, batches)) == 599
+    assert sum(map(len, batches)) == 600 - count
     assert lateness(batches) <= 0
 
 
@@ -92,6 +93,7 @@ def test_old_times_that_were_written_in_transactions_are_aligned(kafka, engine):
                 producer.produce(topic.name, str(minute), partition=partition, timestamp=START + minute * MINUTE)
         producer.commit_transaction(60)
     wait_for(lambda: topic.ends() == {0: 205, 1: 205})
+    topic.transaction(producer, 10, "abort")
     batches = list(filter(None, drain(engine(topic, maxOffsetsPerTrigger=50))))
     assert sum(map(len, batches)) == 400
     assert lateness(batches) <= 0
@@ -125,6 +127,7 @@ def test_a_stream_ends_at_a_time_also_after_a_restart(kafka, engine):
     query = engine(topic, readUntil="2026-01-01 01:00", maxOffsetsPerTrigger=25)
     first = query.batch()
     assert sorted(first + [n for batch in drain(query.restart()) for n in batch]) == sorted([*range(60), *range(30)])
+    assert query.planner.progress()[topic.name] == {"0": 60, "1": 30}
     assert drain(query.restart(readUntil="2026-01-01 00:10")) == []
     with pytest.raises(OptionError, match="Did you mean seconds"):
         engine(topic, readUntil=START // 1000).plan()

@@ -1,7 +1,7 @@
 import bisect
 import random
 import statistics
-from itertools import accumulate
+from itertools import accumulate, count, islice
 
 import pytest
 
@@ -12,8 +12,8 @@ from spark_kafka_source.plan.trends import WINDOW
 NOW, HOUR = 1_767_225_600_000, 3_600_000
 
 
-def steady(rng, count, hours=24):
-    return sorted(NOW + rng.randrange(hours * HOUR) for _ in range(count))
+def steady(rng, size, hours=24):
+    return sorted(NOW + rng.randrange(hours * HOUR) for _ in range(size))
 
 
 SHAPES = {
@@ -30,6 +30,10 @@ SHAPES = {
 }
 
 
+def is_believable(record):
+    return 0 <= record.timestamp < 2**62
+
+
 class Logs:
     """They answer as Kafka's index does, and count the questions."""
 
@@ -44,8 +48,8 @@ class Logs:
 
     def look(self, ranges):
         self.looks += 1
-        windows = {span.tp: enumerate(self.times[span.tp][span.start :][:WINDOW], span.start) for span in ranges}
-        return {tp: [Found(*each) for each in window if each[1] >= 0] for tp, window in windows.items()}
+        records = {span.tp: map(Found, count(span.start), self.times[span.tp][span.start :]) for span in ranges}
+        return {tp: list(islice(filter(is_believable, own), WINDOW)) for tp, own in records.items()}
 
     def backfill(self, limit, starts=None, restarts=lambda: False):
         """Yields each batch's ranges."""
@@ -69,10 +73,14 @@ def with_outliers(rng, times):
     odd = rng.sample(range(start, len(log), 30), min(rng.choice([0, 1, 3]), len(range(start, len(log), 30))))
     for offset in odd:
         log[offset] += rng.choice([30 * HOUR, 9000 * HOUR, 2**62])
-    return log, start, set(odd)
+    if rng.random() < 0.3:  # A producer's clock was wrong for a while.
+        first = rng.randrange(start, len(log) + 1)
+        odd += (burst := range(first, min(first + 40, len(log))))
+        log[first : burst.stop] = [2**62] * len(burst)
+    return [*log, *[-1] * rng.choice([0, 10])], start, set(odd)  # An aborted transaction leaves such an end.
 
 
-@pytest.mark.parametrize("seed", range(150))
+@pytest.mark.parametrize("seed", [*range(150), 167, 264, 606])
 def test_from_any_start_and_through_any_restart_no_record_comes_late(seed):
     rng = random.Random(seed)
     shapes = [list(SHAPES)[seed % len(SHAPES)], *rng.choices(list(SHAPES), k=3)]
