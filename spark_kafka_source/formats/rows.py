@@ -1,6 +1,7 @@
 """Parses the keys and values of decoded rows, and does with the bad ones what `mode` says."""
 
 from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import suppress
 from dataclasses import replace
 from datetime import tzinfo
 
@@ -15,11 +16,13 @@ from .base import Context, Decoded, Decoder
 from .connect import debezium
 from .connect.decoder import ConnectDecoder
 from .connect.tombstones import TombstoneRule
+from .malformed import BadSchema
 from .new_fields.watch import Watch
 from .places import place_of
 from .registry.choice import registry_for
-from .schema_ids import schema_ids
-from .settings import RESCUED, FormatSettings, NewFields, ParseMode, TypedColumn
+from .registry.confluent import Registry
+from .schema_ids import named_schemas, schema_ids
+from .settings import RESCUED, FormatSettings, NewFields, ParseMode, TypedColumn, WireFormat
 from .table import format_named
 
 Batches = Iterable[pa.RecordBatch]
@@ -67,21 +70,24 @@ class RowParser:
         self._decoders: dict[TypedColumn, Decoder] = {}
         self._dropped, self._first_dropped = 0, ""
         self._watches: dict[TypedColumn, Watch] = {}
-        zone, contexts = _zone(settings, session_zone), {}
+        self._for_rules: dict[TypedColumn, Registry] = {}  # Where the decoder itself looks up no schema.
+        zone = _zone(settings, session_zone)
         for column in settings.columns:
             form = format_named(column.format)
             registry = registry_for(form, column, settings, patience)
             context = Context(zone, settings.time_unit, settings.wire, registry.by_id if registry else None)
-            contexts[column.name], self._watches[column] = context, Watch(form, column, registry)
+            self._watches[column] = Watch(form, column, registry)
+            if registry and not form.needs_writer and settings.wire is WireFormat.CONFLUENT:
+                self._for_rules[column] = registry
             if (kind := column.connect_type) is None:
                 self._decoders[column] = form.decoder(column, context)
             elif settings.feed and column.name == "value":
                 self._decoders[column] = debezium.ChangeDecoder(column, context, kind, settings.feed)
-                key = next((each for each in settings.columns if each.name == "key"), None)
-                # The value's migration rules are none of a key's business.
-                plain = registry_for(form, replace(column, versions=()), settings, patience)
-                for_keys = contexts.get("key") or context._replace(writer_schemas=plain.by_id if plain else None)
-                self._tombstones = TombstoneRule(settings.feed.tombstones, column, key, for_keys)
+                # A connector usually writes its keys as it does its values.
+                key = settings.feed.key or replace(column, name="key", schemas=(), message=None, versions=())
+                for_keys = registry_for(format_named(key.format), key, settings, patience)
+                context = context._replace(writer_schemas=for_keys.by_id if for_keys else None)
+                self._tombstones = TombstoneRule(settings.feed.tombstones, key, context)
             else:
                 self._decoders[column] = ConnectDecoder(column, context, kind, types.narrowed(kind, column.needed))
 
@@ -104,6 +110,9 @@ class RowParser:
     def _parsed(self, batches: Batches, column: TypedColumn) -> Batches:
         for batch in batches:
             done = 0
+            for schema_id in named_schemas(batch, column.name) if column in self._for_rules else ():
+                with suppress(BadSchema):  # The record does not depend on it.
+                    self._for_rules[column].by_id(schema_id)
             for piece in self._decoders[column].decode(batch):
                 rows = self._join(batch.slice(done, len(piece.values)), column, piece)
                 done += len(piece.values)

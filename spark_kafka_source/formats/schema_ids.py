@@ -1,4 +1,4 @@
-"""The registry's id of each value's schema, for `includeRaw`."""
+"""The registry's id of each value's schema."""
 
 from contextlib import suppress
 
@@ -6,7 +6,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from .columns import last_headers
-from .framing.prefixes import Prefixes
+from .framing.prefixes import Prefixes, SchemaId
 from .malformed import Malformed
 from .settings import WireFormat
 
@@ -28,3 +28,19 @@ def schema_ids(records: pa.RecordBatch, column: str, values: pa.Array, wire: Wir
 
     distinct = starts.dictionary_encode()
     return pa.array(list(map(id_in, distinct.dictionary.to_pylist())), pa.int64()).take(distinct.indices)
+
+
+def named_schemas(records: pa.RecordBatch, column: str) -> set[SchemaId]:
+    """Those that the values or their headers name, in Confluent's way."""
+    prefixes, values = Prefixes(WireFormat.CONFLUENT), records[column]
+    name, starts = prefixes.header_name(column), set()
+    for first in range(2):
+        own = values.filter(pc.starts_with(values, chr(first)))
+        starts |= set(pc.binary_slice(own, 0, prefixes.size(first)).unique().to_pylist())
+    if name and "headers" in records.schema.names:
+        starts |= set(filter(None, last_headers(records["headers"], name) or ()))
+    found = set()
+    for start in starts:
+        with suppress(Malformed):
+            found.add(prefixes.in_value(start)[0].schema_id)
+    return found

@@ -146,6 +146,7 @@ class RegistrySettings:
 class ChangeFeed(NamedTuple):
     tombstones: Tombstones
     null_unavailable: bool
+    key: TypedColumn | None = None  # As its options give it, whether or not the query reads that column.
 
     @property
     def columns(self) -> tuple[str, ...]:

@@ -22,7 +22,12 @@ from .registry import registry_settings
 def format_settings(raw: RawOptions, columns: Collection[str]) -> FormatSettings | None:
     """None if each of `columns` stays binary."""
     typed = _typed_columns(raw, columns)
-    feed = ChangeFeed(raw["tombstones"], raw["unavailableValues"] == "null") if raw["changeFeed"] else None
+    keys = [
+        each
+        for each in _typed_columns(raw, ["key"] if raw["changeFeed"] else [])
+        if format_named(each.format).has_schema
+    ]
+    feed = ChangeFeed(raw["tombstones"], raw["unavailableValues"] == "null", *keys) if raw["changeFeed"] else None
     if feed and not any(each.name == "value" and format_named(each.format).has_schema for each in typed):
         raise OptionError("changeFeed needs valueFormat: json, avro or protobuf, as the connector's converter writes.")
     if not feed and (idle := [name for name in ("tombstones", "unavailableValues") if name in raw]):
@@ -50,7 +55,7 @@ def format_settings(raw: RawOptions, columns: Collection[str]) -> FormatSettings
         host_zone=times.host_zone(),
         time_unit=raw["timestampUnit"],
         wire=raw["schemaRegistry.wireFormat"],
-        registry=registry_settings(raw) if any(map(_uses_registry, typed)) else None,
+        registry=registry_settings(raw) if any(_uses_registry(raw, each) for each in (*typed, *keys)) else None,
         context=_context(raw),
         connect=raw["connectTypes"] or feed is not None,
         feed=feed,
@@ -110,6 +115,7 @@ def _typed(raw: RawOptions, column: str, name: str) -> TypedColumn:
     return TypedColumn(column, name, schemas, subject, version, raw[f"{column}Message"], registered, new_fields, whole)
 
 
-def _uses_registry(column: TypedColumn) -> bool:
+def _uses_registry(raw: RawOptions, column: TypedColumn) -> bool:
+    """Even beside a given schema, a record's own may have rules."""
     form = format_named(column.format)
-    return form.needs_writer or bool(form.registry_type and column.registered)
+    return form.needs_writer or bool(form.registry_type and (column.registered or raw.is_direct("schemaRegistry.url")))

@@ -335,3 +335,9 @@ def test_a_wrapped_record_among_plain_json_gives_its_values():
     assert [bool(reason) for _, reason in found] == [False, False, True, True, False, False]
     [(value, _)] = parser_for("json", "payload STRUCT<City: STRING>")([json.dumps(wrapped[0]).encode()])
     assert value == {"payload": {"City": "Oslo"}}
+
+
+def test_a_tombstones_key_is_read_as_its_options_say_also_if_it_is_not_selected():
+    schema = avro_record(id="int")
+    options = {"keyFormat": "avro", "keySchema": json.dumps(schema), "keys": [avro_bytes(schema, {"id": 7})]}
+    assert outcomes([None], schema="id INT", **options) == [{"id": 7}]

@@ -108,7 +108,7 @@ def test_where_a_restart_would_not_help_the_error_says_what_to_set(subject):
     subject.record("a")
     running, brief = subject.load(), subject.record("ab")
     subject.record("ac")
-    with pytest.raises(RecordError, match=r"a restart will not help. To get it, set valueSchemaVersion to a version"):
+    with pytest.raises(RecordError, match=r"a restart will not help. To get it, .*valueSchema.*newFields=stop"):
         running([brief])
     assert subject.load(valueSchemaVersion=2)([brief]) == [{"value": {"a": 1, "b": 2}}]
 
@@ -150,7 +150,7 @@ def test_protobuf_goes_by_numbers(local):
     rows = reader("protobuf", wanted, newFields="rescue")([data, data[:2]])
     assert [row.get("rescued") for row in rows] == ['{"items":[null,{"2":5}],"3":"aGk="}', None]
     with pytest.raises(
-        RecordError, match=r"has the field 3, which the reader schema lacks. To get it, add it to value"
+        RecordError, match=r"has the field 3, which the reader schema lacks. To get it, give it in value"
     ):
         reader("protobuf", wanted, newFields="stop")([data])
 

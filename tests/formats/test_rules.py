@@ -83,3 +83,31 @@ def test_a_migration_is_refused_only_between_versions():
 
     with registry_with({"migrationRules": [MIGRATE]}, answer) as web:
         assert refuses(read, web)
+
+
+def test_so_is_one_of_a_version_in_between():
+    def answer(request, reply):
+        last = request.path.partition("?")[0].rpartition("/")[2]
+        number = 3 if last == "latest" else int(last)
+        own = {"version": number, "schema": json.dumps(PATIENT | {"doc": last})}
+        return 200, own | ({"ruleSet": reply["ruleSet"]} if number == 2 else {})
+
+    with registry_with({"migrationRules": [MIGRATE]}, answer) as web:
+        assert refuses(read, web)
+
+
+@pytest.mark.parametrize("connect", ["false", "true"])
+def test_json_is_refused_also_beside_a_given_schema(connect):
+    def read_json(web, **options):
+        options |= {"schemaRegistry.url": web.url, "connectTypes": connect}
+        return parser_for("json", "phone STRING", **options)([b"{}", None, b'\0\0\0\0\1{"phone": "q83v"}'])
+
+    with registry_with({"domainRules": [ENCRYPT]}, lambda _, reply: (200, reply | {"schemaType": "JSON"})) as web:
+        assert refuses(read_json, web)
+
+
+def test_the_advice_keeps_the_rules_that_are_ignored_already():
+    with registry_with({"domainRules": [ENCRYPT, ENCRYPT | {"name": "two"}]}) as web:
+        with pytest.raises(OptionError, match="rules=hide,two"):
+            read(web, **{"schemaRegistry.ignore.rules": "hide"})
+        assert read(web, **{"schemaRegistry.ignore.rules": "hide,two"}) == [({"phone": "q83v"}, None)]

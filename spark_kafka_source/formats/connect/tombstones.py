@@ -9,6 +9,7 @@ from functools import cached_property
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from ...logger import log
 from ..base import Context
 from ..settings import NewFields, Tombstones, TypedColumn
 from ..table import format_named
@@ -18,11 +19,11 @@ from .decoder import ConnectDecoder
 class TombstoneRule:
     """One task's."""
 
-    def __init__(self, choice: Tombstones, value: TypedColumn, key: TypedColumn | None, context: Context) -> None:
+    def __init__(self, choice: Tombstones, key: TypedColumn, context: Context) -> None:
         """`context` is for the keys."""
         self._choice = choice
-        # A connector usually writes its keys as it does its values.
-        self._key = key or replace(value, name="key", schemas=(), message=None)
+        self._key = key
+        self._warned = False
         self._context = context
         self._deleted: dict[tuple[str, int], tuple[int, bytes]] = {}  # Each partition's last delete, and its key.
         self._decoder: ConnectDecoder | None = None
@@ -36,6 +37,12 @@ class TombstoneRule:
             deletes = self._alone(arrays, keys, pc.and_(tombstones, keys.is_valid()))
             if deletes.true_count and self._readable:
                 arrays["value"] = self._with_keys(arrays, keys, deletes)
+            if not self._warned and pc.and_(deletes, arrays["value"].is_null()).true_count:
+                self._warned = True
+                log.warning(
+                    "A tombstone's key does not give the row's fields, so its delete has a null value. Set keyFormat, "
+                    "or delete by the column key."
+                )
         arrays["op"] = pc.if_else(deletes, "d", arrays["op"])
         return pc.and_not(tombstones, deletes)
 

@@ -87,7 +87,9 @@ class _JsonDecoder(KernelDecoder):
         self._unwrapped = False
 
     def doubt(self) -> str | None:
-        alien = self._reader.shares_no_field() and not self._unwrapped
+        if self._unwrapped:
+            return self._unwrapper.decoder.doubt()
+        alien = self._reader.shares_no_field()
         return "no record of this task has any of its fields, so all of them are null" if alien else None
 
     @cached_property

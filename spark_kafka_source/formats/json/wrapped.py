@@ -17,7 +17,7 @@ class Unwrapper:
     def __init__(self, column: TypedColumn, context: Context, whole: pa.DataType, wanted: pa.DataType) -> None:
         self._name = column.name
         self._writers = writers_of(column, context)
-        self._decoder = ConnectDecoder(replace(column, pinned=True, new_fields=column.policy), context, whole, wanted)
+        self.decoder = ConnectDecoder(replace(column, pinned=True, new_fields=column.policy), context, whole, wanted)
 
     def wrapped(self, records: pa.RecordBatch, suspects: Sequence[int]) -> list[int]:
         assert isinstance(self._writers, JsonWriters)
@@ -30,7 +30,7 @@ class Unwrapper:
     def merged(self, records: pa.RecordBatch, plain: Decoded, rows: Sequence[int]) -> Iterator[Decoded]:
         """`plain`, with those rows read anew."""
         start = done = 0
-        for piece in self._decoder.decode(records.take(rows)):
+        for piece in self.decoder.decode(records.take(rows)):
             own = [row - start for row in rows[done : done + len(piece.values)]]
             done += len(own)
             count = own[-1] + 1 if done < len(rows) else len(plain.values) - start

@@ -9,11 +9,10 @@ from ...errors import OptionError, RecordError
 from ..base import Decoded, Extra, Format
 from ..malformed import BadSchema, Malformed
 from ..places import place_of
-from ..registry.confluent import Registry
+from ..registry.confluent import MOST_VERSIONS, Registry
 from ..settings import NewFields, TypedColumn
 from .trees import Path, new_paths, shown
 
-_MOST_VERSIONS = 1000  # Each costs a worker one request.
 _RESCUE = "set newFields=rescue, which keeps such fields as JSON text in a column of their own"
 
 _retired: set[Hashable] = set()  # A worker keeps these from task to task, as it does schemas.
@@ -69,11 +68,13 @@ class Watch:
                 "call load() once for each. To go on with nulls, set newFields=ignore."
             )
         if extra.ddl:
-            keep = f'set {name}Schema to "{extra.ddl}", or {_RESCUE}'
-        elif self._column.versions:
-            keep = f"set {name}SchemaVersion to a version that has it, or {_RESCUE}"
+            keep = f'set {name}Schema to "{extra.ddl}"'
+        elif self._column.versions and self._form.needs_writer:
+            keep = f"set {name}SchemaVersion to a version that has it"
         else:
-            keep = f"add it to {name}Schema, or {_RESCUE}"
+            keep = f"give it in {name}Schema"
+        # A schema that the user chooses would otherwise pass the next new field in silence.
+        keep += f"{'' if self._column.new_fields else ', together with newFields=stop'}, or {_RESCUE}"
         if self._column.is_pinned:
             advice = f"To get it, {keep}."
         elif self._column.connect_type is not None or self._column.inferred:
@@ -97,7 +98,7 @@ class Watch:
         earlier = (
             (each.subject, number)
             for each in column.versions
-            for number in range(each.number - 1, max(0, each.number - _MOST_VERSIONS), -1)
+            for number in range(each.number - 1, max(0, each.number - MOST_VERSIONS), -1)
         )
         if any(path in self._new_in(*version) for version in earlier) and path not in self._latest():
             _retired.add(key)

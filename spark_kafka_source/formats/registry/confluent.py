@@ -18,6 +18,8 @@ from ..settings import RegistrySettings, Schemas, Version, context_of
 from . import requests, rules
 from .references import gather
 
+MOST_VERSIONS = 1000  # Of a subject's history. Each costs a worker one request.
+
 
 class _Place(NamedTuple):
     path: str
@@ -91,12 +93,28 @@ class Registry:
     def _fetch(self, place: _Place) -> tuple[str, list[tuple[str, _Place]]]:
         reply = self._reply(place)
         if place.path.startswith("/schemas/") and self._readers and _digest(reply) != self._readers[0].digest:
-            names = [name for each in self._readers for name in each.migrations]
-            for name in *names, *rules.migrations(reply, self._settings.ignored_rules):
-                raise rules.refuse_migration(name)
+            ignored = self._settings.ignored_rules
+            names = [name for each in self._readers for name in (*each.migrations, *self._between(reply, each))]
+            for name in *names, *rules.migrations(reply, ignored):
+                raise rules.refuse_migration(name, ignored)
         return _parts(reply, place)
 
+    def _between(self, written: Mapping[str, Any], reader: Version) -> list[str]:
+        """The migration rules of the versions that lie between a record's and the reader's."""
+        names: list[str] = []
+        for number in range(reader.number - 1, max(0, reader.number - MOST_VERSIONS), -1):
+            with suppress(BadSchema):  # That version was deleted.
+                version = self._unchecked(_version(reader.subject, number, self._context))
+                if _digest(version) == _digest(written):
+                    return names
+                names += rules.migrations(version, self._settings.ignored_rules)
+        return []
+
     def _reply(self, place: _Place) -> Mapping[str, Any]:
+        rules.check(reply := self._unchecked(place), self._settings.ignored_rules, writing=self._writing)
+        return reply
+
+    def _unchecked(self, place: _Place) -> Mapping[str, Any]:
         query = {
             "format": self._schema_type == "PROTOBUF" and "serialized",
             "subject": place.path.startswith("/schemas/ids/") and place.context,
@@ -107,7 +125,6 @@ class Registry:
         reply = get(self._settings, path, _has_schema, self._patience).members
         if (kind := reply.get("schemaType") or "AVRO") != self._schema_type:
             raise BadSchema(f"it is a {kind} schema, and not {self._schema_type}")
-        rules.check(reply, self._settings.ignored_rules, writing=self._writing)
         return reply
 
 

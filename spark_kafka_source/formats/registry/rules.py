@@ -15,7 +15,7 @@ def check(reply: Mapping[str, Any], ignored: Collection[str], *, writing: bool) 
         if rule.get("kind") != "CONDITION" and rule.get("mode") != other_side:
             verb, secret = ("write", "plaintext") if writing else ("give", "ciphertext")
             what = secret if str(rule.get("type")).startswith("ENCRYPT") else "values that it has not transformed"
-            raise _refusal(str(rule.get("name")), f"zkafka would {verb} {what}")
+            raise _refusal(str(rule.get("name")), ignored, f"zkafka would {verb} {what}")
 
 
 def migrations(reply: Mapping[str, Any], ignored: Collection[str]) -> tuple[str, ...]:
@@ -23,8 +23,10 @@ def migrations(reply: Mapping[str, Any], ignored: Collection[str]) -> tuple[str,
     return tuple(str(rule.get("name")) for rule in _enabled(reply, ignored, "migrationRules"))
 
 
-def refuse_migration(name: str) -> OptionError:
-    return _refusal(name, "A record has another version than the reader schema, and zkafka would not convert it")
+def refuse_migration(name: str, ignored: Collection[str]) -> OptionError:
+    return _refusal(
+        name, ignored, "A record has another version than the reader schema, and zkafka would not convert it"
+    )
 
 
 def _enabled(reply: Mapping[str, Any], ignored: Collection[str], *lists: str) -> Iterator[Mapping[str, Any]]:
@@ -36,9 +38,9 @@ def _enabled(reply: Mapping[str, Any], ignored: Collection[str], *lists: str) ->
         raise OptionError("The registry gave a schema with a ruleSet that zkafka cannot understand.") from None
 
 
-def _refusal(name: str, consequence: str) -> OptionError:
+def _refusal(name: str, ignored: Collection[str], consequence: str) -> OptionError:
     name = ascii(name[:200])[1:-1]
     return OptionError(
         f"The registry's schema has the rule '{name}', which only Confluent's serializers carry out. {consequence}. "
-        f"If that is what you want, set {_OPTION}={name}."
+        f"If that is what you want, set {_OPTION}={','.join([*ignored, name])}."
     )
