@@ -8,6 +8,11 @@ import pyarrow.compute as pc
 EMPTY = memoryview(b"")
 
 
+def positions(count: int) -> pa.Array:
+    """0, 1, 2 and so on."""
+    return pc.indices_nonzero(pa.repeat(True, count)).cast(pa.int64())
+
+
 def validity(array: pa.Array) -> memoryview:
     """A byte for each row. Empty if no row is null."""
     return _view(array.is_valid().cast(pa.uint8()), "B", len(array)) if array.null_count else EMPTY

@@ -2,6 +2,8 @@
 
 from typing import NamedTuple
 
+from .texts import printable
+
 
 class Place(NamedTuple):
     """Of a record."""
@@ -15,7 +17,13 @@ class Place(NamedTuple):
 
 
 class ZKafkaError(Exception):
-    """The base of every error that zkafka raises."""
+    """The base of every error that zkafka raises.
+
+    Its text may quote a record or a server, so control characters are escaped. Each further string starts a new line.
+    """
+
+    def __str__(self) -> str:
+        return "\n".join(printable(str(each)) for each in self.args if not isinstance(each, Place))
 
 
 class OptionError(ZKafkaError):
@@ -49,13 +57,10 @@ class DataLossError(ZKafkaError):
 class RecordError(ZKafkaError):
     """Stored records cannot be decoded, or a row cannot be written. Whoever made or stores them must act."""
 
-    def __str__(self) -> str:
-        return str(self.args[0]) if self.place else super().__str__()
-
     @property
     def place(self) -> Place | None:
         """It follows the message, where one record is to blame."""
-        return self.args[1] if len(self.args) == 2 and isinstance(self.args[1], Place) else None
+        return self.args[-1] if self.args and isinstance(self.args[-1], Place) else None
 
 
 class Fenced(ClusterError):

@@ -4,8 +4,20 @@ import logging
 from collections.abc import Iterator
 from contextlib import contextmanager
 
+from .texts import printable
+
 log = logging.getLogger("zkafka")
 _said: set[str] = set()
+
+
+def _escape(record: logging.LogRecord) -> bool:
+    """A line may quote a record or a server."""
+    if not (text := record.getMessage()).isprintable():
+        record.msg, record.args = printable(text), None
+    return True
+
+
+log.addFilter(_escape)
 
 
 def configure(level: str) -> None:

@@ -10,9 +10,9 @@ from ..checkpoint.offsets import Checkpoint, to_json
 from ..checkpoint.spark_log import with_source
 from ..client.cluster import Cluster
 from ..errors import CheckpointError, OptionError
+from ..texts import printable
 from . import moving, repairs
 from .lag import rows_of
-from .lines import printable
 from .output import print_json, print_table
 from .session import FIRST_SECONDS, ask, logs_of, names_a_cluster, settings_from
 
@@ -90,12 +90,13 @@ def _move(arguments: Namespace, files: CheckpointFiles, standing: Standing) -> b
     if not arguments.stopped:
         moving.refuse_if_running(files, [done, end])
     before = replace(done, positions={**end.origins, **done.positions})
-    after = moving.target(arguments, before)
+    after, notes = moving.target(arguments, before)
     unfinished = None if standing.finished == standing.batch else standing.batch
     moving.refuse_to_break_exactly_once(arguments, files, before, after, unfinished)
     changes = moving.changes(before, after)
     if not arguments.json:
         print_table(changes)
+        print("".join(f"{printable(note)}\n" for note in notes), end="")
         if unfinished is not None:
             print(f"The unfinished batch {unfinished} will read nothing from this source. If your sink has written it")
             print("already, the records of it that the query reads again will be doubled.")
@@ -105,7 +106,7 @@ def _move(arguments: Namespace, files: CheckpointFiles, standing: Standing) -> b
             raise CheckpointError("The checkpoint has just changed, so its query is running. Stop it first.")
         backup = files.replace_offsets(standing.batch, with_source(standing.lines, number, after))
     if arguments.json:
-        print_json({"changes": changes, "backup": backup})
+        print_json({"changes": changes, "notes": notes, "backup": backup})
     else:
         print(
             f"Moved. The old offsets/{standing.batch} is kept as {backup}"

@@ -7,9 +7,13 @@ from collections.abc import Mapping
 from datetime import UTC, datetime, timedelta
 from typing import Any, NamedTuple
 
+from ..formats.new_fields.documents import Verbatim, json_text
 from ..model import COLUMNS
+from ..texts import printable
 
 _MEMBERS = {*COLUMNS, "parsed"}
+_KCATS = {"payload": "value", "ts": "timestamp", "tstype": "timestampType", "broker": "parsed"}  # With our names.
+_EARLIEST_MILLIS = 10**11  # In 1973. A smaller number of nine digits or more is far more likely in seconds.
 _LAST_MILLIS = 253_402_300_800_000  # The year 9999 ends there.
 
 
@@ -21,11 +25,6 @@ class Record(NamedTuple):
     headers: list[tuple[str, bytes | None]] | None = None
     timestamp: int | None = None
     partition: int | None = None
-
-
-def printable(text: str) -> str:
-    """Control characters, and those that turn or hide text, as escapes."""
-    return text if text.isprintable() else "".join(each if each.isprintable() else ascii(each)[1:-1] for each in text)
 
 
 def for_people(record: Mapping[str, Any], parsed: Mapping[str, Any]) -> str:
@@ -53,9 +52,11 @@ def as_json(record: Mapping[str, Any], parsed: Mapping[str, Any]) -> str:
 def from_json(line: bytes) -> Record:
     """Raises ValueError with a clause."""
     try:
-        members = json.loads(line)
+        members = json.loads(line, parse_float=Verbatim, parse_constant=Verbatim)
     except (ValueError, RecursionError):
         raise ValueError("it is not JSON") from None
+    if isinstance(members, dict) and "payload" in members and "value" not in members:
+        members = _from_kcat(members)
     if not isinstance(members, dict) or "value" not in members:
         raise ValueError('it is not an object with a "value"')
     if unknown := members.keys() - _MEMBERS:
@@ -63,10 +64,17 @@ def from_json(line: bytes) -> Record:
     headers = members.get("headers") or []
     valid = isinstance(headers, list) and all(isinstance(h, dict) and h.keys() == {"key", "value"} for h in headers)
     if not valid or not all(
-        isinstance(each["key"], str) and _bytes(each["key"], "a header's key") is not None for each in headers
+        type(each["key"]) is str and _bytes(each["key"], "a header's key") is not None for each in headers
     ):
         raise ValueError('its headers are not a list of {"key": text, "value": ...}')
     timestamp = _number(members, "timestamp", -1, 2**63 // 1000)
+    # A line that names the timestamp's type has come from Kafka, and is copied as it is.
+    given = 0 if "timestampType" in members else timestamp or 0
+    if _EARLIEST_MILLIS // 1000 <= given < _EARLIEST_MILLIS or given >= _LAST_MILLIS:
+        raise ValueError(
+            f"its timestamp looks like {'seconds' if given < _LAST_MILLIS else 'microseconds or nanoseconds'}, and "
+            'must be in milliseconds. If it is, add "timestampType": 0'
+        )
     return Record(
         _bytes(members["value"], "its value"),
         _bytes(members.get("key"), "its key"),
@@ -74,6 +82,18 @@ def from_json(line: bytes) -> Record:
         None if timestamp == -1 else timestamp,
         _number(members, "partition", 0, 2**31),
     )
+
+
+def _from_kcat(members: Mapping[str, Any]) -> dict[str, Any]:
+    """As `kcat -J` prints a record. It lists the headers' keys and values in turn."""
+    ours = {_KCATS.get(name, name): each for name, each in members.items()}
+    if (
+        isinstance(flat := ours.get("headers"), list)
+        and len(flat) % 2 == 0
+        and not any(isinstance(h, dict) for h in flat)
+    ):
+        ours["headers"] = [{"key": key, "value": value} for key, value in zip(flat[::2], flat[1::2], strict=True)]
+    return ours
 
 
 def _number(members: Mapping[str, Any], name: str, least: int, end: int) -> int | None:
@@ -92,9 +112,9 @@ def _bytes(member: object, subject: str) -> bytes | None:
                 return member.encode()
             case {"base64": str(text), **rest} if not rest:
                 return base64.b64decode(text, validate=True)
-    except ValueError:
-        pass
-    raise ValueError(f'{subject} is not text, null or {{"base64": ...}}')
+        return json_text(member, ascii_only=False).encode()
+    except (ValueError, RecursionError):
+        raise ValueError(f"{subject} is neither valid text nor valid Base64, or is nested too deeply") from None
 
 
 def _text(data: bytes | None) -> str:

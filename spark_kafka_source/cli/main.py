@@ -10,8 +10,8 @@ from pathlib import Path
 
 from ..errors import OptionError, ZKafkaError
 from ..options import values
+from ..texts import printable
 from ..version import VERSION
-from .lines import printable
 
 _EXIT_CODES = "exit codes: 0 success, 1 a failed request or check, 2 a wrong argument or option, 130 interrupted"
 
@@ -26,13 +26,16 @@ def main(argv: Sequence[str] | None = None) -> int:
         succeeded = import_module(f".{arguments.command}", __package__).run(arguments)
         sys.stdout.flush()
     except ZKafkaError as error:
-        print("zkafka:", *map(printable, str(error).splitlines()), file=sys.stderr)
+        print("zkafka:", *str(error).splitlines(), file=sys.stderr)
         return 2 if isinstance(error, OptionError) else 1
     except KeyboardInterrupt:
         return 130
-    except BrokenPipeError:  # As under `| head`. Python would complain again as it exits.
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-        return 141
+    except OSError as error:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # Python would complain again as it exits.
+        if isinstance(error, BrokenPipeError):  # As under `| head`.
+            return 141
+        print("zkafka:", printable(f"{error.filename or 'Cannot go on'}: {error.strerror or error}."), file=sys.stderr)
+        return 1
     return 0 if succeeded else 1
 
 
@@ -75,6 +78,7 @@ def _parser() -> argparse.ArgumentParser:
     _add_reading(command("read", "print a topic's records", shared))
     write = command("write", "write each line of the standard input as a record", shared)
     write.add_argument("topic", metavar="TOPIC")
+    write.add_argument("--binary", action="store_true", help="take any bytes, and end a record only at a line feed")
     write.add_argument("--keep-partitions", action="store_true", help="write each to the partition that it names")
     _add_moving(command("checkpoint", "show where a query stands, or move a stopped one", shared))
     return parser

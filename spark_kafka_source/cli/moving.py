@@ -1,5 +1,6 @@
 """Where `zkafka checkpoint` moves a query to, and when it must not."""
 
+import re
 import time
 from argparse import Namespace
 from collections.abc import Sequence
@@ -19,7 +20,7 @@ from ..model import TopicPartition, ids_differ, listing
 from ..options import positions
 from ..options.bounds import Timestamps
 from ..options.source import parse
-from .session import options_from
+from .session import names_topics, options_from
 from .sinks import Sink, sinks_of
 
 _RECENT_SECONDS = 60, 3600  # Within these bounds, a batch is recent for twice the usual time between two.
@@ -71,14 +72,20 @@ def refuse_if_running(files: CheckpointFiles, places: Sequence[Checkpoint]) -> N
     """An idle query on another host cannot be told from a stopped one."""
     if any(map(is_occupied, places)):
         raise CheckpointError(f"A query on this host is running at this checkpoint's position. {_STOP_IT}")
-    began = [each.timestamp() for _, each in sorted(files.batches("offsets").items())[-_BATCHES_LOOKED_AT:]]
+    written = sorted(files.batches("offsets").items())[-_BATCHES_LOOKED_AT:]
+    any_moved = any(each.moved for each in sources_in(files, written[-1][0]))
+    # If this command has written the last file, its time tells nothing about the query.
+    began = [at.timestamp() for _, at in (written[:-1] if any_moved else written)] or [0]
     pace = max((later - earlier for earlier, later in pairwise(began)), default=0)
     if (age := time.time() - began[-1]) < min(max(2 * pace, _RECENT_SECONDS[0]), _RECENT_SECONDS[1]):
         raise CheckpointError(f"A batch began {age:.0f} s ago, so the query may be running. {_STOP_IT}")
 
 
-def target(arguments: Namespace, before: Checkpoint) -> Checkpoint:
-    flags = {"subscribe": ",".join(sorted({tp.topic for tp in before.positions}))}
+def target(arguments: Namespace, before: Checkpoint) -> tuple[Checkpoint, list[str]]:
+    """With notes for the operator."""
+    read = sorted({tp.topic for tp in before.positions})
+    # A pattern, unlike a list, may name topics that are gone.
+    flags = {} if names_topics(arguments) else {"subscribePattern": f"^({'|'.join(map(re.escape, read))})$"}
     if arguments.to:
         option = "startingOffsets" if arguments.to.strip().lower() in ("earliest", "latest") else "startingTimestamp"
         if option == "startingTimestamp":
@@ -89,12 +96,13 @@ def target(arguments: Namespace, before: Checkpoint) -> Checkpoint:
         lookup = OffsetLookup(cluster, settings.reading)
         logs = lookup.log_bounds()
         if arguments.to and settings.reading.start:
-            found = logs.pinned(look_up(lookup, settings.reading.start, logs))
-            moved = {tp: at for tp, at in found.items() if tp in before.positions}
+            moved = logs.pinned(look_up(lookup, settings.reading.start, logs))
         else:
             moved = _offsets(arguments.to_offset)
+    if not logs.ends:
+        raise OptionError(f"This cluster has none of the query's topics, which are {listing(read)}.")
     for tp, at in moved.items():
-        if tp not in before.positions or tp not in logs.ends:
+        if tp not in logs.ends:
             raise OptionError(f"The query does not read the partition {tp}, or it is gone.")
         if not logs.firsts[tp] <= at <= logs.ends[tp]:
             raise OptionError(
@@ -105,9 +113,17 @@ def target(arguments: Namespace, before: Checkpoint) -> Checkpoint:
     if left := sorted(tp for tp in before.positions if tp.topic in recreated and tp not in moved and tp in logs.ends):
         raise OptionError(f"The topic was re-created, so its other partitions must move too: {listing(left)}.")
     ids = {**before.ids, **{topic: topic_id for topic, topic_id in logs.ids.items() if topic in topics}}
-    kept = {tp: at for tp, at in before.positions.items() if tp.topic not in recreated}
+    gone = sorted(set(read) - {tp.topic for tp in logs.ends})
+    given_up = gone if (arguments.to or "").strip().lower() == "latest" else []
+    kept = {tp: at for tp, at in before.positions.items() if tp.topic not in (*recreated, *given_up)}
     marks = {tp: mark for tp, mark in before.marks.items() if tp in kept and tp not in moved}
-    return Checkpoint(kept | moved, ids, marks=marks, moved=True, most=before.most)
+    # The query may have been assigned only some partitions. These notes let it leave the added ones out.
+    earlier = before.origins if before.moved else {}
+    added = {tp: at for tp, at in (kept | moved).items() if tp not in before.positions or tp in earlier}
+    ids = {topic: own for topic, own in ids.items() if topic not in given_up}
+    effect = "The query forgets it" if given_up else "A restart reports that as a data loss"
+    notes = [f"The topic {topic} was not found. {effect}." for topic in gone]
+    return Checkpoint(kept | moved, ids, added, marks=marks, moved=True, most=before.most), notes
 
 
 def _check_time(text: str) -> None:
@@ -134,10 +150,12 @@ def _offsets(texts: Sequence[str]) -> dict[TopicPartition, int]:
 
 def changes(before: Checkpoint, after: Checkpoint) -> list[dict[str, Any]]:
     def row(tp: TopicPartition, at: int) -> dict[str, Any]:
-        step = at - before.positions[tp]
+        step = at - (old := before.positions.get(tp, at))
         effect = f"skips {step:,}" if step > 0 else f"reads {-step:,} again" if step else "stays"
         effect = "a new topic" if _is_new(tp, before, after) else effect
-        return {"topic": tp.topic, "partition": tp.partition, "from": before.positions[tp], "to": at, "effect": effect}
+        known = tp in before.positions
+        change = {"from": old if known else None, "to": at, "effect": effect if known else "a new partition"}
+        return {"topic": tp.topic, "partition": tp.partition, **change}
 
     return [row(tp, at) for tp, at in sorted(after.positions.items())]
 
@@ -145,7 +163,9 @@ def changes(before: Checkpoint, after: Checkpoint) -> list[dict[str, Any]]:
 def refuse_to_break_exactly_once(
     arguments: Namespace, files: CheckpointFiles, before: Checkpoint, after: Checkpoint, unfinished: int | None
 ) -> None:
-    back = any(at < before.positions[tp] and not _is_new(tp, before, after) for tp, at in after.positions.items())
+    back = any(
+        at < before.positions.get(tp, 0) and not _is_new(tp, before, after) for tp, at in after.positions.items()
+    )
     sinks = sinks_of(arguments, files) if back or unfinished is not None else []
     if unfinished is not None:
         refuse_if_decided(sinks, unfinished)

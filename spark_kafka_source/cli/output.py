@@ -4,7 +4,7 @@ import json
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from .lines import printable
+from ..texts import printable
 
 
 def print_json(value: object) -> None:

@@ -65,7 +65,7 @@ def _replan(arguments: Namespace, sinks: list[Sink], batch: int, lines: list[str
             "such as Spark's for files, then loses or doubles rows."
         )
     moving.refuse_if_decided(sinks, batch, _MORE_TIME)
-    sources = [(index, each) for index, each in enumerate(spark_log.in_log(lines)) if each.origins]
+    sources = [(index, each) for index, each in enumerate(spark_log.in_log(lines)) if each.origins and not each.moved]
     if batch or not sources:
         return Repair(None, f"The unfinished batch {batch} is dropped, and the next start plans it anew.")
     # Only this file says where the query began, which for `latest` could never be found again.
@@ -106,7 +106,7 @@ def _to_sink(files: CheckpointFiles, sinks: list[Sink], batch: int, own: list[st
         raise CheckpointError(f"The sink's batch {last} has another number of sources than this checkpoint.")
     if batch == 0 and last:  # A first batch must say where it begins.
         for index, (first, end) in enumerate(zip(spark_log.in_log(own), spark_log.in_log(lines), strict=True)):
-            if first.origins:
+            if first.origins and not first.moved:
                 origins = {tp: first.origins.get(tp, end.origins.get(tp, 0)) for tp in end.positions}
                 lines = spark_log.with_source(lines, index, replace(end, origins=origins))
     return Repair(

@@ -12,11 +12,11 @@ from ..client.cluster import Cluster
 from ..errors import CheckpointError, OptionError, ZKafkaError
 from ..model import STATE_SUFFIX, listing
 from ..options import values
+from ..texts import printable
 from ..transactions import store
 from ..transactions.names import Names
 from ..transactions.requests import Stored
 from ..transactions.state import UNNAMED, Decision, visible_rows
-from .lines import printable
 from .session import FIRST_SECONDS, ask, settings_from
 
 _STRANGERS_SECONDS = 2  # For a state topic that may be anyone's.

@@ -1,5 +1,7 @@
 """`zkafka write`."""
 
+import codecs
+import re
 import sys
 from argparse import Namespace
 from collections.abc import Iterator, Sequence
@@ -16,6 +18,7 @@ from .lines import Record, from_json
 from .session import options_from
 
 _BLOCK_BYTES = 1 << 20
+_LINE_END = re.compile(rb"\r\n?|\n")
 _OVERHEAD_BYTES = 100  # A record batch's heading, and a record's own numbers.
 _HEADERS = pa.list_(pa.struct([("key", pa.string()), ("value", pa.binary())]))
 
@@ -28,12 +31,15 @@ def run(arguments: Namespace) -> bool:
         )
     if arguments.keep_partitions and not arguments.json:
         raise OptionError("--keep-partitions needs --json, whose lines name their partitions.")
+    if arguments.binary and arguments.json:
+        raise OptionError('--binary is not for --json, in which bytes are written as {"base64": ...}.')
     most, done, written = settings.producer.max_request_bytes, 0, 0
-    for block in _blocks(cast(BufferedReader, sys.stdin.buffer), 8 * most):  # JSON may take six bytes for one.
+    # JSON may take six bytes for one.
+    for block in _blocks(cast(BufferedReader, sys.stdin.buffer), 8 * most, binary=arguments.binary):
         records, problem, first = [], None, done + 1
         for line in block:
             try:
-                records += _records(line, most, as_json=arguments.json)
+                records += _records(line, most, as_json=arguments.json, binary=arguments.binary)
             except ValueError as reason:
                 problem = reason
                 break
@@ -48,24 +54,42 @@ def run(arguments: Namespace) -> bool:
     return True
 
 
-def _blocks(source: BufferedReader, longest: int) -> Iterator[list[bytes | None]]:
+def _blocks(source: BufferedReader, longest: int, *, binary: bool) -> Iterator[list[bytes | None]]:
     """The lines that have arrived, so that a slow pipe's are not held back. None is one that is too long."""
-    rest = b""
+    rest, started, after_return = b"", binary, False
     while data := source.read1(_BLOCK_BYTES):
-        *whole, rest = (rest + data).split(b"\n")
+        # A line's end may come in two reads.
+        data, after_return = data.removeprefix(b"\n" * after_return), data.endswith(b"\r") and not binary
+        *whole, rest = (rest + data).split(b"\n") if binary else _LINE_END.split(rest + data)
+        if whole and not started:
+            whole[0], started = _without_mark(whole[0]), True
         yield [*whole, *([None] if len(rest) > longest else [])]
-    yield [rest] if rest else []
+    yield [rest if started else _without_mark(rest)] if rest else []
 
 
-def _records(line: bytes | None, most: int, *, as_json: bool) -> list[Record]:
+def _without_mark(first: bytes) -> bytes:
+    """Editors on Windows start a file with a mark that names its encoding."""
+    if first.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE, codecs.BOM_UTF32_BE)):
+        raise RecordError("The input is in UTF-16 or UTF-32. Save it as UTF-8. Nothing was written.")
+    return first.removeprefix(codecs.BOM_UTF8)
+
+
+def _records(line: bytes | None, most: int, *, as_json: bool, binary: bool) -> list[Record]:
     if line is not None:
-        if as_json and not line.strip():
-            return []
-        record = from_json(line) if as_json else Record(line.removesuffix(b"\r"))
+        if not binary:
+            _require_text(line)
+            if not line.strip():
+                return []
+        record = from_json(line) if as_json else Record(line)
         parts = [record.key, record.value, *(part for header in record.headers or () for part in header)]
         if sum(len(part or b"") + 2 for part in parts) + _OVERHEAD_BYTES <= most:
             return [record]
     raise ValueError(f"it is larger than kafka.max.request.size, which is {most:,} bytes")
+
+
+def _require_text(line: bytes) -> None:
+    if b"\0" in line or line.decode(errors="replace").encode() != line:
+        raise ValueError("it is not text in UTF-8. Save it as that, and not as UTF-16. For other bytes, add --binary")
 
 
 def _send(records: Sequence[Record], settings: sink.SinkSettings, subject: str, *, keep_partitions: bool) -> None:

@@ -17,7 +17,7 @@ def load(options: Mapping[str, str]) -> SourceSettings:
         from .sample import sample
 
         reading = settings.reading
-        sampler = partial(sample, settings.connection, reading)
+        sampler = partial(sample, settings)
         formats = resolve(settings.formats, reading.subscription.topics, sampler, reading.lookup.first_timeout)
         settings = replace(settings, formats=formats)
     as_decoded = not (settings.formats or settings.where) and all(
@@ -29,7 +29,7 @@ def load(options: Mapping[str, str]) -> SourceSettings:
 def with_query(settings: SourceSettings) -> SourceSettings:
     """Its formats must be resolved. This loads pyarrow, which a plain read's planning does without."""
     from ..formats.json.ddl import parse_type
-    from ..formats.rows import made_by, narrowed
+    from ..formats.rows import made_by, narrowed, side_stages
     from ..formats.types import NO_FIELD
     from ..query.binding import bind
 
@@ -40,10 +40,9 @@ def with_query(settings: SourceSettings) -> SourceSettings:
     if formats and not settings.chose_columns:
         columns += tuple(Selection((name,)) for name in formats.added)
     elif formats:
-        feeds = formats.feed.columns if formats.feed else ()
-        columns += tuple(Selection((name,)) for name in formats.added if name not in feeds)
+        columns += tuple(Selection((name,)) for name in formats.added if name not in formats.about_changes)
     columns = tuple(dict.fromkeys((*columns, *([Selection(("error",))] if "error" in made else []))))
-    query, needed = bind(columns, settings.where, kinds, stages)
+    query, needed = bind(columns, settings.where, kinds, stages, side_stages(formats) if formats else {})
     used = set(needed)
     if formats:
         # A schema's id and new fields are given only for a column that is parsed.

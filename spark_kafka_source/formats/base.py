@@ -1,7 +1,7 @@
 """What every format offers."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Hashable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from datetime import tzinfo
 from typing import TYPE_CHECKING, ClassVar, NamedTuple
 
@@ -9,19 +9,20 @@ import pyarrow as pa
 
 from .framing.prefixes import SchemaId
 from .malformed import BadSchema
-from .settings import Schemas, TimeUnit, TypedColumn, WireFormat
+from .settings import Schemas, TimeUnit, TimeUnits, TypedColumn, WireFormat
 
 if TYPE_CHECKING:
     from .new_fields.trees import Path, Tree
 
 WriterSchemas = Callable[[SchemaId], Schemas]
-Encoder = Callable[[pa.Array], pa.Array]  # To binary, valid until the next call. It raises Malformed for a bad value.
+Encoder = Callable[[pa.Array], pa.Array]  # To binary. It raises Malformed for a bad value.
 
 
 class Decoded(NamedTuple):
     values: pa.Array
     problems: dict[int, str]  # The reason for each row that does not parse. Such a row is null.
     extras: Sequence["Extra"] = ()
+    unavailable: Mapping[int, Sequence[str]] = {}  # By row, the fields that are null for Debezium's placeholder.
 
 
 class Extra(NamedTuple):
@@ -51,10 +52,14 @@ class Context(NamedTuple):
     """What a task gives a decoder."""
 
     zone: tzinfo  # For times that name none.
-    time_unit: TimeUnit
+    time_units: TimeUnits
     wire: WireFormat
     writer_schemas: WriterSchemas | None  # None without a registry.
     row_fields: tuple[str, ...] = ()  # In a change event, those that hold the row. The first that is not null counts.
+
+    def unit_named_for(self, path: str) -> TimeUnit | None:
+        side, _, rest = path.partition(".")
+        return self.time_units.named_for(rest if side in self.row_fields else path)
 
 
 class Format(ABC):
@@ -64,7 +69,7 @@ class Format(ABC):
     registry_type: ClassVar[str | None] = None  # A registry's name for its schemas.
     needs_writer: ClassVar[bool] = False  # Whether a value can be read only with the schema that it was written with.
 
-    def infer(self, column: TypedColumn, sample: Sequence[bytes], wire: WireFormat) -> Schemas:
+    def infer(self, column: TypedColumn, sample: Callable[[], Sequence[bytes]], wire: WireFormat) -> Schemas:
         """A reader schema, where neither an option nor a registry gives one."""
         raise BadSchema("it cannot be inferred")
 
@@ -82,7 +87,7 @@ class Format(ABC):
         """A writer's fields, held against the reader's. `message` is as a record names it, or None for the reader's."""
         return {}
 
-    def derive(self, kind: pa.DataType, *, for_registry: bool) -> Schemas:
+    def derive(self, kind: pa.DataType, name: str | None, *, for_registry: bool) -> Schemas:
         """A writer schema for a column of that type. Empty if the format needs none, or cannot make one."""
         return ()
 

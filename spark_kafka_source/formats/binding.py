@@ -40,7 +40,11 @@ def bind(
         return binding
 
     def own() -> Schemas:
-        return form.for_writers(column.schemas) if column.schemas else form.derive(kind, for_registry=prefixed)
+        return (
+            form.for_writers(column.schemas)
+            if column.schemas
+            else form.derive(kind, column.message, for_registry=prefixed)
+        )
 
     try:
         if not prefixed:

@@ -29,7 +29,7 @@ class RowEncoder:
         return None in self._bound.values()
 
     def encode(self, columns: Mapping[str, pa.Array], topic: str | None) -> dict[str, pa.Array]:
-        """The result is valid until the next call. `topic` is that of all these rows, if `by_topic`."""
+        """`topic` is that of all these rows, if `by_topic`."""
         encoded = dict(columns)
         for column in self._settings.columns:
             try:

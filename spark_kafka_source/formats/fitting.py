@@ -1,7 +1,7 @@
 """What the formats share in fitting a column to a writer schema."""
 
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from functools import reduce
 
 import pyarrow as pa
@@ -11,6 +11,8 @@ from . import types
 from .malformed import Malformed, Misfit
 
 Convert = Callable[[pa.Array], pa.Array]
+
+_PER_SECOND = {"s": 1, "ms": 10**3, "us": 10**6, "ns": 10**9}
 
 
 def subject(path: str) -> str:
@@ -23,10 +25,6 @@ def inside(path: str, name: str) -> str:
 
 def misfit(kind: pa.DataType, wanted: str, path: str) -> Misfit:
     return Misfit(f"{subject(path)} is {types.name_of(kind)}, and the schema has {wanted}")
-
-
-def is_struct(kind: pa.DataType) -> bool:
-    return bool(pa.types.is_struct(kind) and not types.is_variant(kind))
 
 
 def is_integer(kind: pa.DataType, bits: int) -> bool:
@@ -42,19 +40,38 @@ def cast_to(kind: pa.DataType) -> Convert:
     return lambda array: array.cast(kind)
 
 
+def is_time_of_day(kind: pa.DataType) -> bool:
+    """The source gives one as an interval."""
+    return bool(pa.types.is_time(kind) or pa.types.is_duration(kind))
+
+
+def since_midnight(per_second: int, name: str) -> Convert:
+    """From a time, an interval, or a number that is in that unit already."""
+
+    def convert(array: pa.Array) -> pa.Array:
+        own = _PER_SECOND[array.type.unit] if is_time_of_day(array.type) else per_second
+        numbers = array.cast(pa.int64())
+        bounds = pc.min_max(numbers).as_py()
+        if (bounds["min"] or 0) < 0 or (bounds["max"] or 0) >= 86_400 * own:
+            raise Malformed(f"{name} is no time of day, from 00:00 to before 24:00")
+        return pc.divide(numbers, own // per_second) if own > per_second else pc.multiply(numbers, per_second // own)
+
+    return convert
+
+
 def numbered(symbols: Sequence[str], numbers: Sequence[int]) -> Convert:
     """Null for any other text."""
     names, values = pa.array(symbols, pa.string()), pa.array(numbers, pa.int64())
     return lambda array: values.take(pc.index_in(array.cast(pa.string()), names))
 
 
-def at_most_one(groups: Sequence[Sequence[int]], path: str) -> Convert:
-    """For a struct, of whose fields in each group only one may be set."""
+def at_most_one(groups: Sequence[Sequence[int]], path: str, marks: Collection[int] = ()) -> Convert:
+    """For a struct, of whose fields in each group only one may be set. The `marks` among them are set if true."""
 
     def check(array: pa.Array) -> pa.Array:
-        fields = array.flatten()
+        fields = [each.fill_null(False) if n in marks else each.is_valid() for n, each in enumerate(array.flatten())]
         for group in groups:
-            counts = reduce(pc.add, (fields[index].is_valid().cast(pa.int32()) for index in group))
+            counts = reduce(pc.add, (fields[index].cast(pa.int32()) for index in group))
             if (pc.max(counts).as_py() or 0) > 1:
                 names = ", ".join(array.type.field(index).name for index in group)
                 raise Malformed(f"{subject(path)} has more than one of {names}, and the schema allows only one")

@@ -11,3 +11,7 @@ class BadSchema(Exception):
 
 class Misfit(BadSchema):
     """The schema is valid, but a sink's column does not fit it."""
+
+
+class NoSample(BadSchema):
+    """There is no record to take a schema from. Its text is a clause that says why."""

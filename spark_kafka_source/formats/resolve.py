@@ -1,21 +1,25 @@
 """Settles each column's reader schema, once, at `load()`."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from datetime import UTC
 from functools import partial
 
+import pyarrow as pa
+
 from ..errors import ClusterError, OptionError
 from ..logger import log
+from ..model import listing
 from . import types
 from .base import Context
+from .connect.shapes import parts_of
 from .malformed import BadSchema
 from .registry.choice import registry_for
 from .registry.confluent import Registry
 from .settings import FormatSettings, Schemas, TypedColumn, Version
 from .table import format_named
 
-Sample = Callable[[str], Sequence[bytes]]  # From a column's name to some of its values.
+Sample = Callable[[str], Sequence[bytes]]  # From a column's name to some values, the oldest first. It raises NoSample.
 
 
 def resolve(settings: FormatSettings, topics: Sequence[str], sample: Sample, patience: float) -> FormatSettings:
@@ -38,14 +42,40 @@ def resolve(settings: FormatSettings, topics: Sequence[str], sample: Sample, pat
                         raise
                     log.warning("Inferring %s, which the registry did not give: %s", origin, reason)
                 if not column.schemas:  # The registry may be there for the other column alone.
-                    inferred = form.infer(column, sample(column.name), settings.wire)
+                    inferred = form.infer(column, partial(sample, column.name), settings.wire)
                     column = replace(column, schemas=inferred, inferred=True)
             column = replace(column, schemas=form.for_tasks(column.schemas))
             return replace(column, ddl=types.to_ddl(form.arrow_type(column)))
         except BadSchema as reason:
             raise OptionError(f"Cannot use {origin} for {column.name}Format={column.format}: {reason}.") from None
 
-    return replace(settings, columns=tuple(map(resolved, settings.columns)))
+    settings = replace(settings, columns=tuple(map(resolved, settings.columns)))
+    if settings.time_units.by_field:
+        _check_units(settings)
+    return settings
+
+
+def _check_units(settings: FormatSettings) -> None:
+    def timed(kind: pa.DataType, path: str) -> Iterator[str]:
+        if pa.types.is_timestamp(kind) or kind == types.DURATION:
+            yield path.lower()
+        for name, part in parts_of(kind).items():
+            yield from timed(part, f"{path}.{name}".strip("."))
+
+    paths: list[str] = []
+    for column in settings.columns:
+        kind = column.connect_type
+        if kind is None and (form := format_named(column.format)).has_schema and not form.needs_writer:
+            kind = form.arrow_type(column)  # Its records do not name their units.
+        elif kind is not None and settings.feed and column.name == "value":
+            kind = parts_of(kind)["after"]
+        paths += () if kind is None else timed(kind, "")
+    for name, _ in settings.time_units.by_field:
+        if name not in paths:
+            raise OptionError(
+                f"timestampUnit names the field {name}, which is no timestamp or interval in JSON or in Connect's "
+                f"records. There are: {listing(paths) or 'none'}."
+            )
 
 
 def _for_connect(
@@ -54,7 +84,7 @@ def _for_connect(
     from .connect import resolve
 
     registry = registry_for(format_named(column.format), column, settings, patience)
-    context = Context(UTC, settings.time_unit, settings.wire, registry.by_id if registry else None)
+    context = Context(UTC, settings.time_units, settings.wire, registry.by_id if registry else None)
     feed = settings.feed if column.name == "value" else None
 
     versions: list[Version] = []

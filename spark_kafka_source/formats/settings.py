@@ -48,6 +48,16 @@ class TimeUnit(StrEnum):
         return int(1000 ** list(TimeUnit).index(self))
 
 
+class TimeUnits(NamedTuple):
+    """The option timestampUnit: what a number counts if its record does not say."""
+
+    general: TimeUnit = TimeUnit.SECONDS
+    by_field: tuple[tuple[str, TimeUnit], ...] = ()  # The names are in lower case.
+
+    def named_for(self, path: str) -> TimeUnit | None:
+        return dict(self.by_field).get(path.replace("[]", "").lower())
+
+
 class WireFormat(StrEnum):
     """How a serializer says which schema it wrote with."""
 
@@ -111,6 +121,7 @@ class TypedColumn:
     inferred: bool = False
     connect_type: Any = None  # The Arrow type, under connectTypes.
     pinned: bool = False  # Whether the user chose that.
+    guide: Any = field(default=None, compare=False)  # That type's aliases and defaults, as a `matching.Guide`.
     needed: frozenset[tuple[str, ...]] = frozenset([()])  # The paths of the fields to build. The others are skipped.
 
     @property
@@ -145,13 +156,7 @@ class RegistrySettings:
 
 class ChangeFeed(NamedTuple):
     tombstones: Tombstones
-    null_unavailable: bool
     key: TypedColumn | None = None  # As its options give it, whether or not the query reads that column.
-
-    @property
-    def columns(self) -> tuple[str, ...]:
-        """Those that it adds."""
-        return ("op", "before", "source", *(["unavailable"] if self.null_unavailable else []))
 
 
 @dataclass(frozen=True)
@@ -160,18 +165,24 @@ class FormatSettings:
     mode: ParseMode
     zone: str | None
     host_zone: str  # The driver's, since executors may each have another.
-    time_unit: TimeUnit  # Of a JSON number in a timestamp field.
+    time_units: TimeUnits
     wire: WireFormat
     registry: RegistrySettings | None
     context: str  # The registry's, for a column that has no subject: that of the other column's.
     connect: bool = False
     feed: ChangeFeed | None = None
     include_raw: bool = False
+    null_unavailable: bool = False
+
+    @property
+    def about_changes(self) -> tuple[str, ...]:
+        """The added columns that the option `columns` leaves out unless it names them."""
+        return (*(("op", "before", "source") if self.feed else ()), *["unavailable"] * self.null_unavailable)
 
     @property
     def added(self) -> dict[str, str]:
         """The columns that come beside the typed ones, but for `error`. Each has the one that it is made from."""
-        added = dict.fromkeys(self.feed.columns if self.feed else (), "value")
+        added = dict.fromkeys(self.about_changes, "value")
         added |= {RESCUED[each.name]: each.name for each in self.columns if each.policy is NewFields.RESCUE}
         if self.include_raw:
             added |= {"rawKey": "key", "rawValue": "value"}
@@ -184,7 +195,7 @@ class FormatSettings:
         pairs = self.feed is not None and self.feed.tombstones is Tombstones.AUTO
         stops = any(each.policy is not NewFields.IGNORE or each.versions for each in self.columns)
         places = ParseMode.FAILFAST.reported if pairs or stops else ()
-        return (*self.mode.reported, *places, *["key"] * pairs, *["headers"] * bool(self.registry))
+        return (*self.mode.reported, *places, *["key"] * bool(self.feed), *["headers"] * bool(self.registry))
 
 
 @dataclass(frozen=True)

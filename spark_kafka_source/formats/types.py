@@ -1,7 +1,7 @@
 """Spark's types as Arrow's, exactly as Spark expects them from a Python source, and their DDL."""
 
 from collections import Counter
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Mapping
 
 import pyarrow as pa
 
@@ -62,16 +62,31 @@ def narrowed(kind: pa.DataType, paths: Collection[tuple[str, ...]]) -> pa.DataTy
     return pa.struct([(field.name, narrowed(field.type, below[field.name])) for field in kind if field.name in below])
 
 
-def matched(wanted: Collection[str], present: Collection[str]) -> dict[str, str]:
-    """The name under which each wanted field is present. Letter case counts only where it tells two fields apart."""
+def aliased(wanted: Mapping[str, Collection[str]], present: Collection[str]) -> dict[str, str]:
+    """The name under which each wanted field is present: its own, or else the first of its aliases that is free."""
     found = {name: name for name in wanted if name in present}
+    taken = set(found)
+    for name, aliases in wanted.items():
+        if name not in found and (free := [each for each in aliases if each in present and each not in taken]):
+            found[name] = free[0]
+            taken.add(free[0])
+    return found
+
+
+def matched(
+    wanted: Collection[str], present: Collection[str], aliases: Mapping[str, Collection[str]] = {}
+) -> dict[str, str]:
+    """As `aliased`, but letter case counts only where it tells two fields apart."""
+    found = aliased({name: aliases.get(name, ()) for name in wanted}, present)
     if len(found) < min(len(wanted), len(present)):
         spare: dict[str, list[str]] = {}
         for name in present:
             spare.setdefault(name.lower(), []).append(name)
         rivals = Counter(name.lower() for name in wanted)
         loose = (name for name in wanted if name not in found and rivals[name.lower()] == 1)
-        found |= {name: others[0] for name in loose if len(others := spare.get(name.lower(), [])) == 1}
+        taken = set(found.values())
+        pairs = ((name, spare.get(name.lower(), [])) for name in loose)
+        found |= {name: others[0] for name, others in pairs if len(others) == 1 and others[0] not in taken}
     return found
 
 
@@ -85,14 +100,20 @@ def to_ddl(kind: pa.DataType) -> str:
     return f"decimal({kind.precision},{kind.scale})" if pa.types.is_decimal(kind) else NAMES[kind]
 
 
+def is_struct(kind: pa.DataType) -> bool:
+    return bool(pa.types.is_struct(kind)) and not is_variant(kind)
+
+
 def is_variant(kind: pa.DataType) -> bool:
-    return bool(pa.types.is_struct(kind) and any(b"variant" in (field.metadata or ()) for field in kind))
+    return bool(pa.types.is_struct(kind) and kind.num_fields == 2 and b"variant" in (kind.field(1).metadata or ()))
 
 
 def name_of(kind: pa.DataType) -> str:
     """For a message, of any type that Spark may have."""
     if pa.types.is_nested(kind):
         return "variant" if is_variant(kind) else "array" if pa.types.is_list(kind) else str(kind).partition("<")[0]
+    if pa.types.is_time(kind):
+        return "time"
     return to_ddl(kind) if kind in NAMES or pa.types.is_decimal(kind) else str(kind)
 
 

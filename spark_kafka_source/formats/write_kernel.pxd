@@ -28,7 +28,7 @@ cdef class Writer:
     cdef Part root
     cdef bytes prefix
     cdef int64_t used, capacity
-    cdef bytearray buffer
+    cdef object buffer
     cdef uint8_t *data
 
     @cython.locals(row=Py_ssize_t, starts=cython.longlong[::1])

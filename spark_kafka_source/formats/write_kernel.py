@@ -21,6 +21,7 @@ except ImportError:
     from .. import uncompiled as cython
 
 MASK = 0xFFFFFFFFFFFFFFFF
+_NO_NUMBERS = memoryview(bytes(8)).cast("q")
 
 
 class Part:
@@ -58,6 +59,12 @@ class Part:
             raise Malformed(f"{self.subject} has a value that the schema does not list")
         self._view(converted, converted.type)
 
+    def unload(self) -> None:
+        self.valid = self.data = arrays.EMPTY
+        self.numbers = _NO_NUMBERS
+        for child in self.children:
+            child.unload()
+
     def is_null(self, row: int) -> bool:
         return self.absent or (self.has_nulls and not self.valid[row])
 
@@ -85,13 +92,14 @@ class Writer:
         self.root = root
         self.prefix = prefix
         self.used = self.capacity = 0
-        self.buffer = bytearray()
-        self.data: Any = self.buffer
+        self.buffer = arrays.EMPTY
+        self.data: Any
 
     def write(self, array: pa.Array) -> pa.Array:
-        """The result is valid until the next call, because one buffer is reused."""
+        """It keeps nothing of the array or the result, since a task may have a writer for each of many topics."""
         self.root.load(array)
         self.used = 0
+        self._grow(array.nbytes + 1)
         starts_buffer = bytearray(8 * (len(array) + 1))
         starts = memoryview(starts_buffer).cast("q")
         for row in range(len(array)):
@@ -101,6 +109,8 @@ class Writer:
             starts[row + 1] = self.used
         valid = array.is_valid().cast(pa.uint8()).cast(pa.bool_()).buffers()[1] if array.null_count else None
         buffers = [valid, pa.py_buffer(starts_buffer), pa.py_buffer(self.buffer)]
+        self.root.unload()
+        self.buffer, self.capacity = arrays.EMPTY, 0
         return pa.Array.from_buffers(pa.large_binary(), len(array), buffers)
 
     def value(self, part: Part, row: int) -> int:
@@ -121,10 +131,15 @@ class Writer:
         return 0
 
     def _grow(self, capacity: int) -> None:
-        grown = bytearray(capacity)
-        grown[: self.used] = self.buffer[: self.used]
+        """Arrow's pool reuses memory without clearing it."""
+        grown = memoryview(pa.allocate_buffer(capacity)).cast("B")
+        if self.used:
+            grown[: self.used] = self.buffer[: self.used]
         self.buffer, self.capacity = grown, capacity
-        self.data = self.buffer
+        if cython.compiled:
+            self.data = cython.cast(cython.p_uchar, cython.cast(cython.size_t, pa.py_buffer(grown).address))
+        else:
+            self.data = grown
 
     def put(self, byte: int) -> None:
         """After `room`."""

@@ -27,11 +27,13 @@ def format_settings(raw: RawOptions, columns: Collection[str]) -> FormatSettings
         for each in _typed_columns(raw, ["key"] if raw["changeFeed"] else [])
         if format_named(each.format).has_schema
     ]
-    feed = ChangeFeed(raw["tombstones"], raw["unavailableValues"] == "null", *keys) if raw["changeFeed"] else None
+    feed = ChangeFeed(raw["tombstones"], *keys) if raw["changeFeed"] else None
     if feed and not any(each.name == "value" and format_named(each.format).has_schema for each in typed):
         raise OptionError("changeFeed needs valueFormat: json, avro or protobuf, as the connector's converter writes.")
-    if not feed and (idle := [name for name in ("tombstones", "unavailableValues") if name in raw]):
-        raise OptionError(f"The option {idle[0]} is for a change feed. Set changeFeed=debezium, or remove it.")
+    if not feed and "tombstones" in raw:
+        raise OptionError("The option tombstones is for a change feed. Set changeFeed=debezium, or remove it.")
+    if "unavailableValues" in raw and not (feed or raw["connectTypes"]):
+        raise OptionError("unavailableValues needs changeFeed=debezium or connectTypes=true. Set one, or remove it.")
     if "newFields" in raw and not any(format_named(each.format).has_schema for each in typed):
         raise OptionError(
             "newFields is for a column with fields. Set valueFormat to json, avro or protobuf, or remove it."
@@ -53,13 +55,15 @@ def format_settings(raw: RawOptions, columns: Collection[str]) -> FormatSettings
         mode=raw["mode"],
         zone=raw["timeZone"],
         host_zone=times.host_zone(),
-        time_unit=raw["timestampUnit"],
+        time_units=raw["timestampUnit"],
         wire=raw["schemaRegistry.wireFormat"],
         registry=registry_settings(raw) if any(_uses_registry(raw, each) for each in (*typed, *keys)) else None,
         context=_context(raw),
         connect=raw["connectTypes"] or feed is not None,
         feed=feed,
         include_raw=raw["includeRaw"],
+        null_unavailable=raw["unavailableValues"] == "null"
+        and any(each.name == "value" and format_named(each.format).has_schema for each in typed),
     )
 
 

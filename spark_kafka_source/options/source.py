@@ -62,7 +62,7 @@ def parse(options: Mapping[str, str]) -> SourceSettings:
     raw, given = sort_names(options, SOURCE)
     columns, where = _columns(raw), _where(raw)
     named = [each.path[0] for each in columns] + [name.lower() for name in (where.columns if where else ())]
-    named += ["value"] if raw["changeFeed"] else []
+    named += ["value"] if raw["changeFeed"] or "unavailable" in named else []
     named += ["key", "value"] if raw["includeRaw"] or "error" in named else []
     named += [name for name, rescued in RESCUED.items() if rescued.lower() in map(str.lower, named)]
     formats = format_settings(raw, named)

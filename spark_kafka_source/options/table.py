@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
-from ..formats.settings import NewFields, ParseMode, TimeUnit, Tombstones, WireFormat
+from ..formats.settings import NewFields, ParseMode, Tombstones, WireFormat
 from ..formats.table import BINARY, FORMATS
 from ..model import Isolation
 from ..security import jaas
@@ -50,7 +50,7 @@ PARSING = {
     "mode": Option(v.choice(*ParseMode), "FAILFAST"),
     "newFields": Option(v.choice(*NewFields)),
     "timeZone": Option(v.zone_name),
-    "timestampUnit": Option(v.choice(*TimeUnit), "seconds"),
+    "timestampUnit": Option(v.time_units, "seconds"),
     "connectTypes": Option(v.boolean, "false"),
     "changeFeed": Option(v.optional(v.choice("debezium"))),
     "tombstones": Option(v.choice(*Tombstones), "auto"),

@@ -9,7 +9,7 @@ from typing import Any, TypeVar
 from urllib.parse import urlsplit
 
 from .. import times
-from ..formats.settings import ADDED
+from ..formats.settings import ADDED, TimeUnit, TimeUnits
 from ..model import COLUMNS, MAX_LONG, Address
 from ..query import selections
 from ..query.terms import Selection
@@ -246,6 +246,18 @@ def pattern(value: str) -> str:
     except (regex.error, RecursionError) as error:
         raise ValueError(f"a Java regular expression ({getattr(error, 'msg', 'too deeply nested')})") from None
     return translated
+
+
+def time_units(value: str) -> TimeUnits:
+    expected = f"one of {', '.join(TimeUnit)}, or a list such as 'microseconds, paid=milliseconds'"
+    units: dict[str, TimeUnit] = {}
+    for item in _items(value.lower()):
+        field, _, unit = (part.strip(" \t\r\n`") for part in item.rpartition("="))
+        if unit not in list(TimeUnit) or units.setdefault(field, TimeUnit(unit)) != unit:
+            raise ValueError(expected)
+    if not units:
+        raise ValueError(expected)
+    return TimeUnits(units.pop("", TimeUnit.SECONDS), tuple(units.items()))
 
 
 def columns(value: str) -> tuple[Selection, ...]:

@@ -41,6 +41,8 @@ def losses_between(start: Checkpoint, end: Checkpoint) -> list[Loss]:
     for tp, position in start.positions.items():
         if tp.topic.endswith(STATE_SUFFIX) and tp not in end.positions:
             continue  # A checkpoint may hold it because a pattern once matched it, but it never was the query's data.
+        if start.moved and tp in start.origins and tp not in end.positions:
+            continue  # The command that moved the query could not tell whether it reads this partition.
         if tp not in kept:
             losses.append(Loss(Cause.RECREATED, tp, position))
         elif tp not in end.positions:

@@ -57,9 +57,12 @@ class Records:
 
 def split_by_topic(columns: Mapping[str, pa.Array]) -> Iterator[tuple[str, dict[str, pa.Array]]]:
     topics, indexes = _topics_of(columns["topic"])
-    for index, topic in enumerate(topics):
-        rows = pc.equal(indexes, index)
-        yield topic, {name: column.filter(rows) for name, column in columns.items()}
+    order, start = pc.sort_indices(indexes), 0  # Equal ones keep their order.
+    sorted_columns = {name: column.take(order) for name, column in columns.items()} if len(topics) > 1 else columns
+    # Each topic first occurs after those with a lower index.
+    for topic, count in zip(topics, indexes.value_counts().field("counts").to_pylist(), strict=True):
+        yield topic, {name: column.slice(start, count) for name, column in sorted_columns.items()}
+        start += count
 
 
 def _topics_of(column: pa.Array) -> tuple[list[str], pa.Array]:

@@ -1,7 +1,8 @@
 """Gives terms their types, and a way to run."""
 
 from collections.abc import Mapping
-from functools import reduce
+from functools import cache, reduce
+from typing import Any, NamedTuple
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -12,10 +13,19 @@ from .terms import Refused, Term
 from .values import Rows, Value, Zone, constant
 
 
+class _Scope(NamedTuple):
+    """The test of an `exists`."""
+
+    variable: str
+    outer: list[Value]  # Its parts that do not depend on the variable. They run once for each row, not for each item.
+    around: "_Scope | None"
+
+
 class Compiler:
     def __init__(self, columns: Mapping[str, pa.DataType], zone: Zone) -> None:
         self._kinds = {("column", name): kind for name, kind in columns.items()}
         self._zone = zone
+        self._scope: _Scope | None = None
         self.needed: set[tuple[str, ...]] = set()  # Paths, as `types.narrowed` takes them.
 
     def condition(self, term: Term) -> Value:
@@ -31,6 +41,8 @@ class Compiler:
         return value
 
     def _compile(self, term: Term) -> Value:
+        if self._scope and term.op != "constant" and not term.uses(self._scope.variable):
+            return self._outside(term, self._scope)
         match term.op:
             case "constant":
                 return constant(term, self._zone)
@@ -57,6 +69,8 @@ class Compiler:
                 return Value(term, pa.bool_(), lambda rows: pc.invert(inner.run(rows)))
             case "exists":
                 return self._exists(term)
+            case "between":
+                return self._between(term)
         return self._function(term, list(map(self.value, term.args)))
 
     def _function(self, term: Term, args: list[Value]) -> Value:
@@ -82,9 +96,32 @@ class Compiler:
         if not pa.types.is_list(array.kind):
             raise Refused(term, f"{array.term} is not an array")
         self._kinds = outer | {("variable", term.value): array.kind.value_type}
+        self._scope = scope = _Scope(term.value, [], self._scope)
         test = self.condition(term.args[1])
-        self._kinds = outer
-        return nested.exists(term, array, test)
+        self._kinds, self._scope = outer, scope.around
+        return nested.exists(term, array, test, scope.outer)
+
+    def _outside(self, term: Term, scope: _Scope) -> Value:
+        self._scope = scope.around
+        scope.outer.append(value := self.value(term))
+        self._scope, name = scope, ("outer", str(len(scope.outer) - 1))
+        return Value(term, value.kind, lambda rows: rows.array(name), folded=value.folded)
+
+    def _between(self, term: Term) -> Value:
+        tested, *ends = map(self.value, term.args)
+        name = "between", ""
+        held = tested._replace(run=lambda rows: rows.array(name))
+        low, high = (
+            comparing.compare(term._replace(op=op), [held, end], self._zone)
+            for op, end in zip((">=", "<="), ends, strict=True)
+        )
+
+        def run(rows: Rows) -> Any:
+            own = tested.run(rows)
+            inner = Rows(rows.size, lambda asked: own if asked == name else rows.array(asked))
+            return pc.and_kleene(low.run(inner), high.run(inner))
+
+        return Value(term, pa.bool_(), run)
 
 
 def compiler_for(batch: pa.RecordBatch, zone: Zone) -> Compiler:
@@ -92,4 +129,4 @@ def compiler_for(batch: pa.RecordBatch, zone: Zone) -> Compiler:
 
 
 def rows_of(batch: pa.RecordBatch) -> Rows:
-    return Rows(len(batch), lambda name: batch[name[1]])
+    return Rows(len(batch), cache(lambda name: batch[name[1]]))

@@ -123,8 +123,10 @@ class _Reader:
             return Term("in", (left, *items), text=f"{left} IN ({', '.join(map(str, items))})") if items else None
         if isinstance(node, exp.Between):
             low, high = (self._operand(node.args[end], depth) for end in ("low", "high"))
-            parts = _binary(">=", left, low), _binary("<=", left, high)
-            return Term("and", parts, text=f"{left} BETWEEN {low} AND {high}")
+            text = f"{left} BETWEEN {low} AND {high}"
+            if left.args:  # Two comparisons would each hold a copy of it, and so double the work at each level.
+                return Term("between", (left, low, high), text=text)
+            return Term("and", (_binary(">=", left, low), _binary("<=", left, high)), text=text)
         right = self._operand(node.expression, depth)
         if isinstance(node, exp.Is):
             if not isinstance(node.expression, exp.Null | exp.Boolean):

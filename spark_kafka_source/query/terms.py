@@ -1,6 +1,6 @@
 """A query as plain values, which are pickled to tasks."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from typing import Any, NamedTuple
 
@@ -47,6 +47,23 @@ class Term(NamedTuple):
     @property
     def columns(self) -> frozenset[str]:
         return frozenset([self.value] if self.op == "column" else ()).union(*(each.columns for each in self.args))
+
+    def uses(self, variable: str) -> bool:
+        return (self.op, self.value) == ("variable", variable) or any(each.uses(variable) for each in self.args)
+
+    def implied(self, known: Callable[[str], bool], *, negated: bool = False) -> "Term | None":
+        """A condition on the `known` columns alone, which follows from this one. None if there is none."""
+        if all(map(known, self.columns)):
+            return Term("not", (self,), text=f"NOT {self}") if negated else self
+        if self.op == "not":
+            return self.args[0].implied(known, negated=not negated)
+        if self.op not in ("and", "or"):
+            return None
+        found = [each.implied(known, negated=negated) for each in self.args]
+        parts, needs_all = tuple(each for each in found if each), (self.op == "and") != negated
+        if not parts or (not needs_all and len(parts) < len(found)):
+            return None
+        return Term("and" if needs_all else "or", parts, text=self.text)
 
     @property
     def conjuncts(self) -> list["Term"]:

@@ -38,5 +38,8 @@ def with_next_steps(connection: ConnectionSettings) -> Iterator[None]:
         topic, partition, offset = error.place
         which = f"-p {partition} --offset {offset} -n 1 --uncommitted"
         command = f"zkafka read {topic} {cluster_flags(connection)} {which}"
-        steps = f"To see the record: {command}\nTo pass it, add to the option skipRecords: {topic}:{partition}:{offset}"
-        raise RecordError(f"{error}\n{steps}", error.place) from None
+        steps = (
+            f"To see the record: {command}",
+            f"To pass it, add to the option skipRecords: {topic}:{partition}:{offset}",
+        )
+        raise RecordError(*error.args[:-1], *steps, error.place) from None

@@ -3,10 +3,12 @@
 import pyarrow as pa
 from pyspark.errors import PySparkException
 from pyspark.sql.pandas.types import to_arrow_type
-from pyspark.sql.types import StructType
+from pyspark.sql.types import ArrayType, DataType, MapType, StructType
 
 from ..errors import OptionError, RecordError
+from ..formats.malformed import BadSchema
 from ..formats.settings import ERROR_DDL
+from ..formats.types import Budget
 from ..model import listing
 from ..options.sink import SinkSettings
 from ..produce.rows import TYPES
@@ -35,6 +37,7 @@ def chosen_columns(schema: StructType, settings: SinkSettings) -> dict[str, tupl
             continue
         place = schema.names.index(name)
         spark_type = schema[place].dataType
+        _check_size(name, spark_type)
         try:
             kind = to_arrow_type(spark_type, timezone="UTC", error_on_duplicated_field_names_in_struct=True)
         except PySparkException as error:
@@ -47,6 +50,23 @@ def chosen_columns(schema: StructType, settings: SinkSettings) -> dict[str, tupl
             )
         chosen[name] = place, kind
     return chosen
+
+
+def _check_size(name: str, top: DataType) -> None:
+    """Beyond these limits Arrow and Python fail in ways that name no cause."""
+    budget, waiting = Budget(), [(top, 0)]
+    try:
+        while waiting:
+            kind, depth = waiting.pop()
+            budget.spend(depth)
+            if isinstance(kind, StructType):
+                waiting += [(field.dataType, depth + 1) for field in kind]
+            elif isinstance(kind, ArrayType | MapType):
+                waiting.append((kind.elementType if isinstance(kind, ArrayType) else kind.valueType, depth + 1))
+    except BadSchema as reason:
+        raise OptionError(
+            f"The column {name} cannot be written: {reason}. Write it with Spark's to_json or to_avro, and no format."
+        ) from None
 
 
 def error_column(schema: StructType) -> int | None:

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any
 
 from ..errors import OptionError
+from ..formats.malformed import NoSample
 from ..formats.settings import ERROR_DDL
 from .plain_errors import plainly
 from .properties import session_zone
@@ -46,8 +47,10 @@ def parse_raw(frame: DataFrame, **options: object) -> DataFrame:
 
     def sample(name: str) -> list[bytes]:
         if frame.isStreaming:
-            return []
-        return [bytes(row[0]) for row in frame.select(origins[name]).dropna().limit(_SAMPLE_ROWS).collect()]
+            raise NoSample("a streaming DataFrame cannot be sampled")
+        if not (rows := frame.select(origins[name]).dropna().limit(_SAMPLE_ROWS).collect()):
+            raise NoSample(f"the DataFrame has no {name}")
+        return [bytes(row[0]) for row in rows]
 
     patience = raw["kafkaConsumer.pollTimeoutMs"]
     settings = resolve(settings, raw["subscribe"] or (), sample, patience)

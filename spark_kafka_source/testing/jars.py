@@ -66,7 +66,8 @@ def _download(coordinates: tuple[str, ...], target: Path) -> None:
         if output is not None:
             raise ZKafkaError(
                 f"Could not download {coordinates[0]}. Check the version and the network; to use a mirror, "
-                f"point ZKAFKA_IVY_SETTINGS at an ivysettings.xml. Ivy said:\n{output[-3000:]}"
+                "point ZKAFKA_IVY_SETTINGS at an ivysettings.xml. Ivy said:",
+                *output[-3000:].expandtabs().splitlines(),
             )
         # Only a complete directory ever has the final name.
         Path(scratch, "jars").rename(target)

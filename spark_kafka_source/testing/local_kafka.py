@@ -325,4 +325,4 @@ def _text(value: object) -> str:
 def _failed(broker: Broker) -> ZKafkaError:
     lines = (broker.directory / "broker.log").read_text(errors="replace").splitlines()
     reasons = [line for line in lines if "Exception" in line or "ERROR" in line] or lines
-    return ZKafkaError(f"Kafka broker {broker.id} did not start. Its log says:\n" + "\n".join(reasons[-10:]))
+    return ZKafkaError(f"Kafka broker {broker.id} did not start. Its log says:", *reasons[-10:])

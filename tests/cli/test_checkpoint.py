@@ -1,5 +1,6 @@
 """An incident from start to end: a query stops at a record, and is taken past it or moved."""
 
+import json
 import os
 import re
 import shlex
@@ -156,3 +157,34 @@ def test_what_cannot_be_shown_or_moved(zkafka, tmp_path):
     assert 'planned by format("kafka")' in zkafka("checkpoint", tmp_path / "theirs", "--to", "-15m", code=1)
     assert "Found no batch" in zkafka("checkpoint", tmp_path, code=1)
     assert "Cannot use the checkpoint" in zkafka("checkpoint", "nowhere://bucket/path", code=1)
+
+
+def test_a_move_to_the_end_follows_the_topics_as_they_are_now(zkafka, spark, kafka, tmp_path):
+    prefix, seen = unique("log"), []
+    kept, deleted, assigned = (Topic(kafka, 1, f"{prefix}{name}").write(1) for name in ("-a", "-b", ".c"))
+
+    def run():
+        sources = {"subscribePattern": f"^{prefix}-"}, {"assign": json.dumps({assigned.name: [0]})}
+        one, other = (
+            spark.readStream.format("zkafka").options(**reader_options, **each, startingOffsets="earliest").load()
+            for each in sources
+        )
+        writer = one.union(other).writeStream.foreachBatch(lambda frame, _: seen.append(frame.count()))
+        writer.trigger(availableNow=True).start(checkpointLocation=str(tmp_path)).awaitTermination()
+
+    reader_options = {"kafka.bootstrap.servers": kafka.bootstrap_servers}
+    run()
+    deleted.delete()
+    for topic in kept, assigned:
+        topic.grow(2)
+        topic.write(1, 2)
+    age(tmp_path)
+    wait_for(lambda: not any(map(moving.is_occupied, in_log(offset_log(tmp_path)[-1]))))
+    move = "checkpoint", tmp_path, "-b", kafka.bootstrap_servers, "--to", "latest", "--yes", "--source"
+    report = zkafka(*move, 0)
+    assert "a new partition" in report
+    assert f"The topic {deleted.name} was not found" in report
+    zkafka(*move, 1)
+    kept.write(0, 1)
+    run()
+    assert seen == [3, 1]

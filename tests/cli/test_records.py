@@ -6,10 +6,11 @@ import signal
 import subprocess
 import sys
 from contextlib import suppress
+from pathlib import Path
 
 import pytest
 
-from spark_kafka_source.cli import lines, read
+from spark_kafka_source.cli import lines, read, write
 
 from ..support.formats import avro_bytes, avro_record
 from ..support.topics import Topic
@@ -92,8 +93,8 @@ def test_lines_as_people_save_them(zkafka, kafka, topic):
         (b"{", "it is not JSON"),
         (b'{"id": 1}', 'with a "value"'),
         (b'{"value": "", "kye": ""}', 'no "kye"'),
-        (b'{"value": {"id": 1}}', "its value is not text"),
-        (b'{"value": "\\ud800"}', "its value is not text"),
+        (b'{"value": "", "timestamp": 1767225600}', "looks like seconds"),
+        (b'{"value": "\\ud800"}', "its value is neither valid text"),
         (b'{"value": "", "timestamp": 1.5}', "its timestamp"),
         (b'{"value": "%s"}' % (b"x" * 2**20), "larger than kafka.max.request.size"),
         (b"x" * 10 * 2**20, "larger than kafka.max.request.size"),
@@ -106,6 +107,41 @@ def test_a_bad_line_is_named_and_ends_the_write(zkafka, kafka, topic, line, reas
     assert "Cannot write line 3: " in output
     assert reason in output
     assert [record.value for record in kafka.consume(topic.name)] == [b"a"]
+
+
+@pytest.mark.parametrize(
+    "stdin", [b"\xef\xbb\xbfred\ngreen\n", b"red\n\n \ngreen", b"red\rgreen\r", b"red\r\ngreen\r\n"]
+)
+def test_a_file_as_people_save_it(zkafka, kafka, topic, stdin, monkeypatch):
+    monkeypatch.setattr(write, "_BLOCK_BYTES", 2)
+    zkafka("write", topic.name, "-b", kafka.bootstrap_servers, stdin=stdin)
+    assert [record.value for record in kafka.consume(topic.name)] == [b"red", b"green"]
+
+
+def test_bytes_that_are_no_text_need_a_flag(zkafka, kafka, topic):
+    command = "write", topic.name, "-b", kafka.bootstrap_servers
+    for encoding in "utf-16", "utf-16-le", "utf-16-be", "latin-1":
+        assert "UTF-16" in zkafka(*command, stdin="rød\ngreen\n".encode(encoding), code=1)
+    zkafka(*command, "--binary", stdin=b"\xff\0\r\n\n1")
+    assert [record.value for record in kafka.consume(topic.name)] == [b"\xff\0\r", b"", b"1"]
+
+
+def test_a_value_may_be_any_json_and_a_line_may_be_kcats():
+    assert lines.from_json('{"value": {"hue": "rød", "n": 1.50}, "key": 7}'.encode())[:2] == (
+        '{"hue":"rød","n":1.50}'.encode(),
+        b"7",
+    )
+    kcat = {"topic": "a", "partition": 0, "offset": 0, "tstype": "create", "ts": NEW_YEAR, "broker": 1}
+    kcat |= {"headers": ["h", "1"], "key": "k", "payload": "red"}
+    assert lines.from_json(json.dumps(kcat).encode()) == (b"red", b"k", [("h", b"1")], NEW_YEAR, 0)
+
+
+def test_a_full_disk_gives_one_line(kafka, topic):
+    topic.write(1)
+    command = [sys.executable, "-m", "spark_kafka_source", "read", topic.name, "-b", kafka.bootstrap_servers]
+    with Path("/dev/full").open("w") as full:
+        result = subprocess.run(command, stdout=full, stderr=subprocess.PIPE, text=True)
+    assert (result.returncode, result.stderr) == (1, "zkafka: Cannot go on: No space left on device.\n")
 
 
 def test_damaged_lines_are_refused_or_read():

@@ -4,6 +4,8 @@ from contextlib import closing
 import pytest
 from confluent_kafka.schema_registry import SchemaRegistryClient
 
+from spark_kafka_source.testing import LocalRegistry
+
 from ..support.apicurio import apicurio
 from ..support.formats import parser_for
 from ..support.web import Web
@@ -23,6 +25,13 @@ def evolve():
             return parser_for(kind, reader, **{"schemaRegistry.url": web.url}, **options)(values)
 
         yield parse
+
+
+@pytest.fixture
+def local_registry():
+    with LocalRegistry() as registry:
+        registry.options = {"schemaRegistry.url": registry.url}
+        yield registry
 
 
 @pytest.fixture(scope="session")

@@ -120,7 +120,7 @@ def test_a_decimal_keeps_its_number_wherever_it_stands(evolve, written, wanted, 
 )
 def test_a_readers_default_that_does_not_fit_blames_no_record(evolve, kind, default):
     old, reader = avro_record(a="int"), avro_record(a="int", b=(kind, {"default": default}))
-    with pytest.raises(OptionError, match=r"default of its field b does not fit.*valueSchema"):
+    with pytest.raises(OptionError, match=r"field b, the default does not fit.*valueSchema"):
         evolve("avro", reader, (old, b"\2"), mode="dropmalformed")
 
 

@@ -13,11 +13,11 @@ from spark_kafka_source import OptionError, RecordError
 from spark_kafka_source.testing import jars
 
 from ..support import formats
+from ..support.connect import PLACEHOLDER, decimal, event, outcomes, rows, timed, unscaled
 from ..support.formats import avro_bytes, avro_record, parser_for
 from ..support.spark import ROOT
 from ..support.web import Web
 
-PLACEHOLDER = "__debezium_unavailable_value"
 KEY = {"type": "struct", "fields": [{"field": "id", "type": "int32"}]}
 ROW = {
     "id": 7,
@@ -40,16 +40,6 @@ ROW = {
     "days": [date(1970, 1, 1), None],
     "fees": [("a", Decimal("0.5"))],
 }
-
-
-def rows(values, kind="json", schema=None, sample=None, keys=None, **options):
-    options = {"changeFeed": "debezium", "columns": "value, op, before"} | options
-    parse = parser_for(kind, schema, [each for each in sample or values if each], **options)
-    return [row for batch in parse.batches(values, keys) for row in batch.to_pylist()]
-
-
-def outcomes(*arguments, **options):
-    return [row["error"]["reason"] if row["error"] else row["value"] for row in rows(*arguments, **options)]
 
 
 @pytest.fixture(scope="module")
@@ -75,28 +65,6 @@ def test_what_connects_own_converter_writes(converted):
     assert "Check timestampUnit" in outcomes([bare], schema=declared)[0]
     with pytest.raises(OptionError, match="no record carries a schema"):
         outcomes([bare])
-
-
-def decimal(scale):
-    return {"type": "bytes", "name": "org.apache.kafka.connect.data.Decimal", "parameters": {"scale": str(scale)}}
-
-
-def timed(name):
-    return {"type": "int64", "name": f"io.debezium.time.{name}"}
-
-
-def unscaled(number):
-    return base64.b64encode(number.to_bytes(20, signed=True)).decode()
-
-
-def event(op, after=None, before=None, **columns):
-    kinds = {
-        name: {"type": kind} if isinstance(kind, str) else kind for name, kind in (columns or {"id": "int32"}).items()
-    }
-    row = {"type": "struct", "fields": [kind | {"field": name} for name, kind in kinds.items()]}
-    fields = [row | {"field": "before"}, row | {"field": "after"}, {"type": "string", "field": "op"}]
-    payload = {"before": before, "after": after, "op": op}
-    return json.dumps({"schema": {"type": "struct", "fields": fields}, "payload": payload}).encode()
 
 
 def test_each_kind_of_event():
@@ -152,16 +120,17 @@ def test_a_value_that_spark_cannot_hold_is_bad(kind, stored):
 def test_a_decimal_without_a_schema_is_not_guessed():
     values = [json.dumps({"after": {"n": n}, "op": "c"}).encode() for n in ("1234", "12.5", 12.5, 12, "DA==")]
     found = outcomes(values, schema="n DECIMAL(9,0)")
-    assert all("decimal.handling.mode=string" in reason for reason in found[:3])
+    assert "may be a number or Base64" in found[0]
+    assert all("does not fit decimal(9,0)" in reason for reason in found[1:3])
     assert found[3:] == [{"n": 12}] * 2
-    assert "decimal.handling.mode=string" in outcomes(values, schema="n DECIMAL(20,2)")[0]
-    assert "Check timestampUnit" in outcomes(values, schema="n INTERVAL DAY TO SECOND")[3]
+    assert "Name this field's unit" in outcomes(values, schema="n INTERVAL DAY TO SECOND")[3]
 
 
 def test_a_changed_type_never_gives_the_stored_number(warnings):
     text, number = event("c", {"x": "2026-01-01"}, x="string"), event("c", {"x": 5}, x="int64")
     day, real = event("c", {"x": 20454}, x=timed("Date")), event("c", {"x": 0.5}, x="double")
-    for sample, later in (text, day), (number, day), (day, number):
+    assert outcomes([day], sample=[text]) == [{"x": "2026-01-01"}]
+    for sample, later in (number, day), (day, number):
         assert "does not fit" in outcomes([later], sample=[sample])[0]
     assert outcomes([number, real]) == [{"x": 5.0}, {"x": 0.5}]
     assert outcomes([number, real], schema="x STRING") == [{"x": "5"}, {"x": "0.5"}]

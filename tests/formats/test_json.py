@@ -35,7 +35,7 @@ def test_no_json_value_shifts_its_neighbours():
         b'{"a": 1,}': "is expected",
         b'{"a": 01}': "a value is expected",
         b'{"a": "1"}': "field a does not fit int",
-        b'{"a": 1.0}': "field a does not fit int",
+        b'{"a": 1.5}': "field a does not fit int",
         b'{"a": 2147483648}': "field a does not fit int",
         b'{"s": ["x", "\xff"]}': "field s[] does not fit string",
         b'{"z": "\\x"}': "bad escape",

@@ -13,6 +13,8 @@ from spark_kafka_source.formats.json.format import FORMAT
 from spark_kafka_source.formats.malformed import BadSchema
 from spark_kafka_source.formats.settings import SchemaText
 
+from ..support.formats import parser_for
+
 INTEGER, TEXT, NULL = ({"type": name} for name in ("integer", "string", "null"))
 
 
@@ -105,3 +107,12 @@ def test_any_document_gives_valid_ddl_or_is_refused(document, wrap):
     with suppress(BadSchema):
         found = as_ddl(wrap(document))
     assert found is None or ddl.parse(found).num_fields == 1
+
+
+def test_every_part_of_all_of_holds_and_a_whole_number_is_an_integer():
+    day = {"allOf": [{"type": "string", "format": "date"}, {"type": "string", "minLength": 10}]}
+    seats = {"allOf": [{"type": "number"}, {"type": "integer"}]}
+    parse = parser_for("json", {"type": "object", "properties": {"day": day, "seats": seats}})
+    assert "struct<`day`:date,`seats`:bigint>" in parse.settings.schema
+    found = parse([b'{"seats": %s}' % each for each in (b"4.0", b"4e1", b"4.5", b"1e999999999", b"0e999999999")])
+    assert [row and row["seats"] for row, _ in found] == [4, 40, None, None, 0]

@@ -17,7 +17,7 @@ def proto(fields, name="A", before=""):
 def test_protobuf_imports(evolve):
     imports = 'import "google/type/date.proto"; import "google/protobuf/empty.proto";'
     text = f'syntax = "proto3"; {imports} message A {{ google.type.Date d = 1; google.protobuf.Empty e = 2; }}'
-    expected = {"d": {"year": 0, "month": 1, "day": 0}}
+    expected = {"d": {"year": 0, "month": 1, "day": 0}, "e": True}
     assert evolve("protobuf", text, (text, b"\0\x0a\x02\x10\x01\x12\x00")) == [(expected, None)]
     with pytest.raises(RecordError, match="does not compile"):
         evolve("protobuf", text, (text.replace("google/type", "missing"), b"\0"))
@@ -180,3 +180,19 @@ def test_an_evolved_field_gives_a_value_that_was_written_and_that_it_can_hold(ev
     text = 'syntax = "proto3"; message M {{ {} a = 1; }} message Item {{ int32 n = 1; int32 q = 2; }}'.format
     [(value, reason)] = evolve("protobuf", text(wanted), (text(written), b"\0" + bytes.fromhex(data)))
     assert (value, reason is None) == (expected, expected is not None)
+
+
+def test_an_empty_message_is_true_where_it_is_present():
+    text = proto(
+        "message Mark {} Mark urgent = 1; oneof end { Mark done = 2; string fault = 3; } repeated Mark all = 4;"
+    )
+    found = parser_for("protobuf", text)([bytes.fromhex(each) for each in ("0a00", "1200", "", "1a0178120022002200")])
+    expected = [(True, None, None, []), (None, True, None, []), (None, None, None, []), (None, True, None, [True] * 2)]
+    assert [tuple(row.values()) for row, _ in found] == expected
+
+
+def test_a_wrapper_is_a_nullable_value():
+    fields = "google.protobuf.Int32Value size = 1; map<int32, google.protobuf.StringValue> names = 2;"
+    parse = parser_for("protobuf", proto(fields, before='import "google/protobuf/wrappers.proto";'))
+    found = parse([bytes.fromhex(each) for each in ("0a020807", "0a0012020801", "", "0a020a00")])
+    assert [row and tuple(row.values()) for row, _ in found] == [(7, []), (0, [(1, "")]), (None, []), None]

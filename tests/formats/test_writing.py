@@ -179,7 +179,6 @@ def test_a_required_json_field_is_written_even_as_null():
         ("protobuf", pa.array([1]), proto(""), "takes a struct"),
         ("protobuf", struct(a=1), None, "Set valueSchema, or schemaRegistry.url"),
         ("json", pa.array(["{}"]), None, "If it is JSON already"),
-        ("json", struct(a=timedelta(1)), None, "a is interval day to second"),
         ("json", struct(a=1.5), "a INT", "a is double, and the schema has integer or null"),
         ("json", struct(a=1, b=1), json_schema(a={}), "b is not in the schema"),
         ("json", struct(a=1), json_schema(a={}, b={}), "lacks the field b"),

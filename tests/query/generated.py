@@ -138,6 +138,7 @@ def condition(rng, depth=2):
             [
                 f"exists(headers, h -> h.key = {quoted(pick('abA'))} AND H.value {operator} {text()})",
                 f"exists(value.items, x -> x.n {operator} value.i OR exists(value.list, y -> y > x.n))",
+                f"exists(value.items, x -> x.s {operator} value.s OR exists(value.list, x -> x = value.i))",
                 f"array_contains({pick(['value.list', 'value.items.n'])}, {pick(['1', '2L', '1.0'])})",
                 "array_contains(headers.key, 'a')",
             ]
@@ -154,5 +155,6 @@ def condition(rng, depth=2):
         "!({} and {})",
         "({}) IS NOT TRUE",
         "({}) = ({})",
+        "({}) BETWEEN ({}) AND true",
     ]
     return pick(forms).format(*parts)

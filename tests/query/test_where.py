@@ -1,5 +1,6 @@
 """What `where` refuses, when it runs, and what it lets a read skip."""
 
+import json
 import random
 from contextlib import suppress
 from datetime import UTC
@@ -11,6 +12,7 @@ from hypothesis import strategies as st
 from spark_kafka_source import DataLossError, OptionError, RecordError
 from spark_kafka_source.driver.loading import load
 from spark_kafka_source.model import EARLIEST, LATEST, Reach, TopicPartition
+from spark_kafka_source.query import nested
 from spark_kafka_source.query.reach import reaches
 from spark_kafka_source.spark.task import Task, read_task
 
@@ -174,3 +176,25 @@ def test_offsets_and_commits_move_past_what_is_filtered(kafka, engine, group):
     query.start = end
     query.plan()
     assert topic.committed(group) == {0: 5, 1: 5, 2: 5}
+
+
+@pytest.mark.parametrize("most", [1 << 30, 100, 0])
+def test_exists_gives_the_same_rows_however_it_spreads_a_rows_own_values(most, monkeypatch):
+    monkeypatch.setattr(nested, "_MOST_COPIED_BYTES", most)
+    rng = random.Random(1)
+    rows = [
+        {name: rng.choices("abcdef", k=rng.randrange(5)) for name in "wv"} | {"t": rng.choice("ab")} for _ in range(50)
+    ]
+    values, schema = [json.dumps(each).encode() for each in rows], "w ARRAY<STRING>, v ARRAY<STRING>, t STRING"
+    for where, test in {
+        "exists(value.w, w -> w = value.t)": lambda row: row["t"] in row["w"],
+        "exists(value.w, w -> exists(value.v, v -> v = w))": lambda row: set(row["w"]) & set(row["v"]),
+    }.items():
+        assert [row for row, _ in parser_for("json", schema, where=where)(values)] == list(filter(test, rows))
+
+
+def test_nested_betweens_do_not_double_the_condition():
+    where = "offset BETWEEN 0 AND 0"
+    for _ in range(19):
+        where = f"({where}) BETWEEN true AND true"
+    assert parser_for("json", "a INT", where=where)([b'{"a": 1}', b'{"a": 2}']) == [({"a": 1}, None)]

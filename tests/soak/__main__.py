@@ -9,7 +9,7 @@ from spark_kafka_source.testing import LocalKafka
 from ..support.drivers import in_new_process
 from ..support.elections import QUICK_FAILOVER
 from ..support.spark import start_spark
-from . import debezium, exactly_once, failover, faults, kerberos, producer, rebalances
+from . import column_types, debezium, exactly_once, failover, faults, kerberos, producer, rebalances
 
 parser = argparse.ArgumentParser(prog="make soak")
 parser.add_argument("--seed", type=int, default=1)
@@ -44,6 +44,7 @@ with kept_on_failure() as directory:
     if arguments.kerberos:
         in_new_process(kerberos.soak, fresh())
     if arguments.debezium:
+        column_types.soak(fresh())
         in_new_process(debezium.soak, fresh(), arguments.seed)
     if arguments.failover:
         with LocalKafka() as kafka:

@@ -1,25 +1,16 @@
 """Debezium, in Kafka Connect, follows a real PostgreSQL. The example's table must then equal the database's."""
 
-import getpass
 import json
-import os
 import random
-import shutil
-import subprocess
-import tarfile
-import tempfile
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack
 from decimal import Decimal
-from pathlib import Path
-
-import javaproperties
 
 from examples import mirror_table
-from spark_kafka_source.testing import LocalKafka, jars
+from spark_kafka_source.testing import LocalKafka
 
-from ..support.secured import free_ports
 from ..support.spark import QUICK_JVM, start_spark
 from ..support.waiting import wait_for
+from .databases import connect, for_postgres, postgres
 
 TABLE = """CREATE TYPE mood AS ENUM ('calm', 'cross');
 CREATE TABLE orders (
@@ -45,53 +36,6 @@ TEXTS = {
     "blob": ("upper(encode(blob, 'hex'))", "hex(blob)"),
     "days": ("array_to_string(days, ',')", "array_join(days, ',')"),
 }
-
-
-@contextmanager
-def postgres():
-    """Gives its port, and a function that runs SQL. It refuses to run as root."""
-    tools = max(Path("/usr/lib/postgresql").glob("*/bin"))
-    [port], user = free_ports(1), "postgres" if os.geteuid() == 0 else None
-    with tempfile.TemporaryDirectory() as home:
-        shutil.chown(home, user or getpass.getuser())
-        own = {"user": user, "cwd": home, "stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
-        subprocess.run([tools / "initdb", "-U", "shop", "-A", "trust", "-E", "UTF8", "data"], check=True, **own)
-        flags = ["-D", "data", "-h", "127.0.0.1", "-p", str(port), "-k", home, "-c", "wal_level=logical"]
-        client = [tools / "psql", "-XqAt", "-vON_ERROR_STOP=1", f"postgresql://shop@127.0.0.1:{port}/postgres"]
-        with subprocess.Popen([tools / "postgres", *flags], **own) as server:
-            try:
-                wait_for(lambda: subprocess.run([*client, "-c", ""], capture_output=True).returncode == 0)
-                yield (
-                    port,
-                    lambda sql: subprocess.run(client, input=sql, stdout=subprocess.PIPE, text=True, check=True).stdout,
-                )
-            finally:
-                server.terminate()
-
-
-@contextmanager
-def connect(kafka, port, directory):
-    [archive] = jars.resolve("io.debezium:debezium-connector-postgres:3.1.3.Final:tar.gz:plugin").iterdir()
-    with tarfile.open(archive) as plugin:
-        plugin.extractall(directory / "plugins", filter="data")
-    parts = (f"org.apache.kafka:{name}:3.9.1" for name in ("connect-runtime", "connect-json", "kafka-clients"))
-    converter = "org.apache.kafka.connect.json.JsonConverter"
-    worker = {"bootstrap.servers": kafka.bootstrap_servers, "key.converter": converter, "value.converter": converter}
-    worker |= {"offset.storage.file.filename": str(directory / "offsets"), "plugin.path": str(directory / "plugins")}
-    worker |= {"listeners": f"http://127.0.0.1:{free_ports(1)[0]}"}
-    connector = {"name": "shop", "connector.class": "io.debezium.connector.postgresql.PostgresConnector"}
-    connector |= {"database.hostname": "127.0.0.1", "database.port": str(port), "database.user": "shop"}
-    connector |= {"database.dbname": "postgres", "topic.prefix": "shop", "plugin.name": "pgoutput"}
-    connector |= {"skipped.operations": "none"}
-    for name, settings in ("worker", worker), ("connector", connector):
-        (directory / f"{name}.properties").write_text(javaproperties.dumps(settings))
-    command = [jars.java(), *QUICK_JVM.split(), "-cp", jars.resolve(*parts) / "*"]
-    command += ["org.apache.kafka.connect.cli.ConnectStandalone", "worker.properties", "connector.properties"]
-    with subprocess.Popen(command, cwd=directory, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL) as process:
-        try:
-            yield
-        finally:
-            process.kill()
 
 
 def values(rng):
@@ -129,7 +73,7 @@ def soak(directory, seed):
         spark = stack.enter_context(start_spark(java_options=QUICK_JVM))
         kafka.create_topic(topic, 3)
         sql(TABLE + "".join(change(rng) for _ in range(100)))
-        stack.enter_context(connect(kafka, port, directory))
+        stack.enter_context(connect(kafka, directory, shop=for_postgres(port, "shop") | {"skipped.operations": "none"}))
         wait_for(lambda: sum(kafka.end_offsets(topic).values()), 240)
 
         def feed(**more):

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 
 import pyarrow as pa
 
@@ -10,7 +11,7 @@ from ..connect.shapes import Meaning, Shape
 from ..connect.writers import RegisteredWriters
 from ..malformed import BadSchema
 from ..settings import Schemas, TypedColumn
-from . import schema
+from . import plan, schema
 from .schema import Node
 
 
@@ -32,7 +33,11 @@ def _shape(node: Node, stored: pa.DataType) -> Shape:
     if node.scale is not None:
         return Shape(stored, Meaning.DECIMAL, scale=node.scale)
     inner = node.members if node.kind == "union" else node.parts
-    plain = Shape(stored, parts={name: _shape(part, kinds[name]) for name, part in zip(kinds, inner, strict=True)})
+    parts = {name: _shape(part, kinds[name]) for name, part in zip(kinds, inner, strict=True)}
+    for spec, part in node.fields if node.kind == "record" else ():
+        default = None if spec.get("default") is None else partial(plan.default_of, part, spec["default"])
+        parts[spec["name"]] = parts[spec["name"]]._replace(aliases=schema.aliases_of(spec), default=default)
+    plain = Shape(stored, parts=parts)
     if (unit := node.spec.get("logicalType")) in ("time-millis", "time-micros"):
         return Shape(stored, Meaning.TIME, per_second=10**3 if unit == "time-millis" else 10**6)
     name = node.spec.get("connect.name") or f"{node.namespace}.{node.name}"

@@ -30,11 +30,11 @@ class Avro(Format):
     def compare(self, column: TypedColumn, schemas: Schemas, message: Sequence[int] | str | None) -> Tree:
         return plan.compare(schema.parse(schemas), schema.parse(column.schemas))
 
-    def derive(self, kind: pa.DataType, *, for_registry: bool) -> Schemas:
-        return (SchemaText("", json.dumps(derive.derive(kind, evolving=for_registry))),)
+    def derive(self, kind: pa.DataType, name: str | None, *, for_registry: bool) -> Schemas:
+        return (SchemaText("", json.dumps(derive.derive(kind, name, evolving=for_registry))),)
 
     def encoder(self, column: TypedColumn, kind: pa.DataType, schema_id: int | None) -> Encoder:
-        return write_plan.writer(kind, schema.parse(column.schemas), confluent_prefix(schema_id)).write
+        return write_plan.writer(kind, schema.parse(column.schemas), column.message, confluent_prefix(schema_id)).write
 
 
 FORMAT = Avro()

@@ -8,7 +8,7 @@ from functools import cache, partial
 import pyarrow as pa
 
 from ...errors import OptionError, RecordError
-from .. import columns
+from .. import columns, types
 from ..base import WriterSchemas
 from ..connect.shapes import ITEM
 from ..framing.kernel import Framing, Prefix
@@ -75,6 +75,7 @@ class _Planner:
         """`bare` are bytes that have no length, and take the rest of the value."""
         self._bare = bare
         self._skips: dict[Node, Step] = {}
+        self._defaults = defaults.Defaults()
 
     def read(self, written: Node, wanted: Node, column: Column, path: str) -> Step:
         subject = f"its field {path}" if path else "it"
@@ -137,7 +138,10 @@ class _Planner:
         for (spec, kind), child in unread.values():
             name = f"{path}.{spec['name']}".removeprefix(".")
             if "default" in spec:
-                encoded = _checked_default(kind, spec["default"], name)
+                try:
+                    encoded = _checked_default(kind, spec["default"], self._defaults)[0]
+                except BadSchema as reason:
+                    raise _ReaderFault(f"for its field {name}, {reason}") from None
                 steps.append(Step(Kind.DEFAULT, None, "", [self.read(kind, kind, child, name)], detail=encoded))
             else:
                 steps.append(
@@ -177,25 +181,27 @@ def compare(written: Node, wanted: Node) -> Tree:
 
 def _places(written: Node, wanted: Node) -> dict[str, int]:
     """From the names that a writer may use, to the reader's fields."""
-    names = {spec["name"] for spec, _ in written.fields}
-    places = {spec["name"]: place for place, (spec, _) in enumerate(wanted.fields)}
-    for place, (spec, _) in enumerate(wanted.fields):
-        if spec["name"] not in names:
-            places = dict.fromkeys(map(str, spec.get("aliases") or ()), place) | places
-    return places
+    ours = {spec["name"]: schema.aliases_of(spec) for spec, _ in wanted.fields}
+    sources = types.aliased(ours, {spec["name"] for spec, _ in written.fields})
+    return {sources[name]: place for place, name in enumerate(ours) if name in sources}
 
 
-def _checked_default(kind: Node, default: object, name: str) -> bytes:
+def default_of(kind: Node, default: object) -> pa.Array:
+    """As one value. Raises BadSchema."""
+    return columns.to_arrow(_checked_default(kind, default, defaults.Defaults())[1], schema.arrow_type(kind))
+
+
+def _checked_default(kind: Node, default: object, encoder: defaults.Defaults) -> tuple[bytes, Column]:
     """It is read once for a trial, since only its column knows its bounds."""
-    encoded = defaults.encode(kind, default)
+    encoded = encoder.encode(kind, default)
     column = columns.for_type(schema.arrow_type(kind))
     trial = AvroReader(column, None, _Planner().read(kind, kind, column, ""))
     plain = Framing(Prefix.NONE, Prefixes(WireFormat.CONFLUENT))
     if encoded is None or trial.read(
         memoryview(encoded), memoryview(array("i", [0, len(encoded)])), b"\1", None, 0, plain
     ):
-        raise _ReaderFault(f"the default of its field {name} does not fit that field's type")
-    return encoded
+        raise BadSchema("the default does not fit that field's type")
+    return encoded, column
 
 
 def _scalar(written: Node, wanted: Node, column: Column | None, problem: str, *, bare: bool = False) -> Step:
@@ -236,7 +242,7 @@ def _distance(written: Node, branch: Node) -> tuple[bool, ...]:
 
 
 def _same_name(written: Node, wanted: Node) -> bool:
-    aliases = (str(alias).rpartition(".")[2] for alias in wanted.spec.get("aliases") or ())
+    aliases = (alias.rpartition(".")[2] for alias in schema.aliases_of(wanted.spec))
     return written.name in (wanted.name, *aliases)
 
 

@@ -59,6 +59,13 @@ class Node:
         return f"{self.kind} {self.name or self.spec.get('logicalType', '')}".strip()
 
     @property
+    def logical(self) -> str:
+        return str(self.spec.get("logicalType", ""))
+
+    def is_called(self, name: str | None) -> bool:
+        return bool(self.name) and name in (self.name, f"{self.namespace}.{self.name}")
+
+    @property
     def is_bare(self) -> bool:
         """As a whole schema, whether Confluent's serializers write its values without a length."""
         return self.kind == "bytes"
@@ -161,3 +168,7 @@ def is_struct(union: Node) -> bool:
     """Whether it takes a field for each member. One member, or a number in two widths, needs none."""
     kinds = {"time" if member.time else member.kind for member in union.members}
     return len(union.members) > 1 and kinds not in ({"int", "long"}, {"float", "double"})
+
+
+def aliases_of(spec: dict[str, Any]) -> tuple[str, ...]:
+    return tuple(map(str, spec.get("aliases") or ()))

@@ -1,10 +1,14 @@
 """Fits a column to an Avro schema, as a plan for the writing kernel."""
 
-import pyarrow as pa
+from functools import partial
+from typing import NamedTuple
 
-from .. import fitting
-from ..fitting import inside, subject
-from ..malformed import BadSchema, Misfit
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from .. import fitting, types
+from ..fitting import Convert, inside, subject
+from ..malformed import BadSchema, Malformed, Misfit
 from ..write_kernel import Part
 from . import defaults, schema
 from .schema import Node
@@ -12,39 +16,137 @@ from .write_kernel import BARE, SIZED, AvroWriter, Kind
 
 _INTEGERS = {"int": 32, "long": 64}
 _FLOATS = {"float": pa.float32(), "double": pa.float64()}
+_TIMES_OF_DAY = {("int", "time-millis"): 10**3, ("long", "time-micros"): 10**6}
+_NANOS = {"timestamp-nanos": types.TIMESTAMP, "local-timestamp-nanos": types.TIMESTAMP_NTZ}
+_UUID = "^[0-9a-fA-F]{8}(-[0-9a-fA-F]{4}){3}-[0-9a-fA-F]{12}$"
+_MOST_TRIES = 10 * types.MAX_FIELDS  # Each branch of each union is tried.
 
 
-def writer(kind: pa.DataType, node: Node, prefix: bytes) -> AvroWriter:
-    root = _part(kind, node, "", BARE if prefix and node.is_bare else SIZED)
+class _Fit(NamedTuple):
+    """With how far the schema is from the column's type, by which a union's branch is chosen."""
+
+    part: Part
+    filled: int = 0  # Fields that the column lacks.
+    changed: int = 0  # Values that become another sort, or of which the schema takes only some.
+    widened: int = 0
+
+
+def writer(kind: pa.DataType, node: Node, chosen: str | None, prefix: bytes) -> AvroWriter:
+    """`chosen` names the record to write where a union has several."""
+    planner = _Planner(chosen)
+    root = planner.fit(kind, node, "", BARE if prefix and node.is_bare else SIZED).part
+    if chosen and not (planner.met_chosen or node.is_called(chosen)):
+        raise Misfit(
+            f"the schema's record is {node.shown}, and no union in it has a {chosen}. Remove that message's name"
+        )
     return AvroWriter(root, prefix + root.head)
 
 
-def _part(kind: pa.DataType, node: Node, path: str, sizing: int = SIZED) -> Part:
-    if node.kind == "union":
-        return _union(kind, node, path)
-    if pa.types.is_null(kind) and node.kind == "null":
-        part = Part(Kind.RECORD, subject(path))
-        part.null = b""
-        return part
-    if node.kind == "record" and fitting.is_struct(kind):
-        return _record(kind, node, path)
-    if node.kind == "array" and pa.types.is_list(kind):
-        return Part(Kind.ARRAY, subject(path), [_part(kind.value_type, node.parts[0], f"{path}[]")])
-    if node.kind == "map" and pa.types.is_map(kind):
-        pair = [_part(kind.key_type, Node("string"), f"{path}[key]"), _part(kind.item_type, node.parts[0], f"{path}[]")]
-        pair[0].index, pair[1].index = 0, 1
-        return Part(Kind.ARRAY, subject(path), [Part(Kind.RECORD, subject(path), pair)])
-    if scalar := _scalar(kind, node, subject(path), node.spec["size"] if node.kind == "fixed" else sizing):
-        return scalar
-    raise fitting.misfit(kind, node.shown, path)
+class _Planner:
+    def __init__(self, chosen: str | None) -> None:
+        self._chosen = chosen
+        self._defaults = defaults.Defaults()
+        self._tries = 0
+        self.met_chosen = False
+
+    def fit(self, kind: pa.DataType, node: Node, path: str, sizing: int = SIZED) -> _Fit:
+        self._tries += 1
+        if self._tries > _MOST_TRIES:
+            raise BadSchema(f"its unions give more than {_MOST_TRIES:,} ways to write the column")
+        if node.kind == "union":
+            return self._union(kind, node, path)
+        if pa.types.is_null(kind) and node.kind == "null":
+            part = Part(Kind.RECORD, subject(path))
+            part.null = b""
+            return _Fit(part)
+        if node.kind == "record" and types.is_struct(kind):
+            return self._record(kind, node, path)
+        if node.kind == "array" and pa.types.is_list(kind):
+            item = self.fit(kind.value_type, node.parts[0], f"{path}[]")
+            return item._replace(part=Part(Kind.ARRAY, subject(path), [item.part]))
+        if node.kind == "map" and pa.types.is_map(kind):
+            key = self.fit(kind.key_type, Node("string"), f"{path}[key]").part
+            item = self.fit(kind.item_type, node.parts[0], f"{path}[]")
+            key.index, item.part.index = 0, 1
+            return item._replace(
+                part=Part(Kind.ARRAY, subject(path), [Part(Kind.RECORD, subject(path), [key, item.part])])
+            )
+        if scalar := _scalar(kind, node, subject(path), node.spec["size"] if node.kind == "fixed" else sizing):
+            return _Fit(scalar, 0, *_distance(kind, node))
+        raise fitting.misfit(kind, node.shown, path)
+
+    def _record(self, kind: pa.DataType, node: Node, path: str) -> _Fit:
+        fits = []
+        indexes = fitting.field_indexes(kind, [spec["name"] for spec, _ in node.fields], path)
+        for index, (spec, inner) in zip(indexes, node.fields, strict=True):
+            name = inside(path, spec["name"])
+            if index >= 0:
+                fits.append(self.fit(kind.field(index).type, inner, name))
+            else:
+                fits.append(_Fit(Part(Kind.RECORD, subject(name)), filled=1))
+                fits[-1].part.null = self._defaults.encode(inner, spec.get("default"))
+                if fits[-1].part.null is None:
+                    raise Misfit(f"it lacks the field {name}, for which the schema has no valid default")
+            fits[-1].part.index = index
+        distances = map(sum, zip(*(each[1:] for each in fits), strict=True))
+        return _Fit(Part(Kind.RECORD, subject(path), [each.part for each in fits]), *distances)
+
+    def _union(self, kind: pa.DataType, node: Node, path: str) -> _Fit:
+        null = next((defaults.long(n) for n, each in enumerate(node.parts) if each.kind == "null"), None)
+        members = [f"member{number}" for number in range(len(node.members))]
+        if schema.is_struct(node) and pa.types.is_struct(kind) and kind.names == members:
+            pairs = zip(kind, node.members, strict=True)
+            children = [self._branch(field.type, node, own, inside(path, field.name)).part for field, own in pairs]
+            for index, child in enumerate(children):
+                child.index, child.null = index, null
+            fit = _Fit(Part(Kind.CHOICE, subject(path), children, fitting.at_most_one([range(len(members))], path)))
+        elif pa.types.is_null(kind) and null is not None:
+            fit = _Fit(Part(Kind.RECORD, subject(path)))
+        else:
+            fit = self._closest(kind, node, path)
+        fit.part.null = null
+        return fit
+
+    def _closest(self, kind: pa.DataType, union: Node, path: str) -> _Fit:
+        """Two records that fit equally well may mean quite different things, so the user must choose."""
+        chosen = [each for each in union.members if each.is_called(self._chosen) and types.is_struct(kind)]
+        self.met_chosen |= bool(chosen)
+        fits, candidates = {}, chosen or union.members
+        for member in candidates:
+            try:
+                fits[member] = self._branch(kind, union, member, path)
+            except Misfit:
+                if len(candidates) == 1:
+                    raise
+        if not fits:
+            raise fitting.misfit(kind, union.shown, path)
+        least = min(fit[1:] for fit in fits.values())
+        best = [member for member, fit in fits.items() if fit[1:] == least]
+        if len(best) > 1 and best[0].kind in ("record", "enum", "fixed"):
+            advice = "Name one in valueMessage or keyMessage, or write" if best[0].kind == "record" else "Write"
+            raise BadSchema(
+                f"{subject(path)} fits {' and '.join(each.shown for each in best)} equally well. {advice} a struct "
+                "with the fields member0, member1 and so on, of which one is not null"
+            )
+        return fits[best[0]]
+
+    def _branch(self, kind: pa.DataType, union: Node, member: Node, path: str) -> _Fit:
+        fit = self.fit(kind, member, path)
+        fit.part.head = defaults.long(union.parts.index(member))
+        return fit
 
 
 def _scalar(kind: pa.DataType, node: Node, name: str, size: int) -> Part | None:
     """Only where every value of the type has its place, but for microseconds, and the checks of `Part`."""
-    if node.kind in _INTEGERS and fitting.is_integer(kind, _INTEGERS[node.kind]):
+    whole = node.kind in _INTEGERS and fitting.is_integer(kind, _INTEGERS[node.kind])
+    if (per_second := _TIMES_OF_DAY.get((node.kind, node.logical))) and (whole or fitting.is_time_of_day(kind)):
+        return Part(Kind.VARINT, name, convert=fitting.since_midnight(per_second, name), size=1)
+    if whole:
         return Part(Kind.VARINT, name, size=1)
     if node.time and kind == node.time[0]:
         return Part(Kind.VARINT, name, size=node.time[1])
+    if node.kind == "long" and node.logical in _NANOS and kind == _NANOS[node.logical]:
+        return Part(Kind.VARINT, name, convert=fitting.cast_to(pa.timestamp("ns", kind.tz)), size=1)
     if node.kind in _FLOATS and fitting.is_float(kind, (wanted := _FLOATS[node.kind]).bit_width):
         return Part(Kind.FIXED_NUMBER, name, convert=fitting.cast_to(wanted), size=wanted.byte_width)
     if node.kind == "boolean" and pa.types.is_boolean(kind):
@@ -53,68 +155,28 @@ def _scalar(kind: pa.DataType, node: Node, name: str, size: int) -> Part | None:
         symbols = node.spec["symbols"]
         return Part(Kind.VARINT, name, convert=fitting.numbered(symbols, range(len(symbols))), size=1)
     if node.scale is not None and pa.types.is_decimal(kind):
-        whole = kind.precision - kind.scale
-        if kind.scale <= node.scale and whole + node.scale <= min(node.spec["precision"], 38):
+        digits = kind.precision - kind.scale
+        if kind.scale <= node.scale and digits + node.scale <= min(node.spec["precision"], 38):
             return Part(Kind.DECIMAL, name, convert=fitting.cast_to(pa.decimal128(38, node.scale)), size=size)
-    is_bytes = node.kind in ("bytes", "fixed") and pa.types.is_binary(kind) and not node.decimal
-    if is_bytes or (node.kind == "string" and pa.types.is_string(kind)):
+    if node.kind == "string" and pa.types.is_string(kind):
+        check: Convert | None = partial(_uuids, name) if node.logical == "uuid" else None
+        return Part(Kind.BYTES, name, convert=check, size=size)
+    if node.kind in ("bytes", "fixed") and pa.types.is_binary(kind) and not node.decimal:
         return Part(Kind.BYTES, name, size=size)
     return None
 
 
-def _record(kind: pa.DataType, node: Node, path: str) -> Part:
-    children = []
-    indexes = fitting.field_indexes(kind, [spec["name"] for spec, _ in node.fields], path)
-    for index, (spec, inner) in zip(indexes, node.fields, strict=True):
-        name = inside(path, spec["name"])
-        if index >= 0:
-            child = _part(kind.field(index).type, inner, name)
-        else:
-            child = Part(Kind.RECORD, subject(name))
-            child.null = defaults.encode(inner, spec.get("default"))
-            if child.null is None:
-                raise Misfit(f"it lacks the field {name}, for which the schema has no valid default")
-        child.index = index
-        children.append(child)
-    return Part(Kind.RECORD, subject(path), children)
+def _distance(kind: pa.DataType, node: Node) -> tuple[int, int]:
+    """Whether a value is changed, and whether it is widened."""
+    if pa.types.is_integer(kind):
+        return node.kind in _FLOATS or bool(node.logical), node.kind in ("long", "double") and kind.bit_width < 64
+    if pa.types.is_decimal(kind):
+        return node.scale != kind.scale, node.spec["precision"] != kind.precision
+    limited = node.kind in ("enum", "fixed") or node.logical.endswith(("millis", "uuid"))
+    return limited, node.kind == "double" and kind != pa.float64()
 
 
-def _union(kind: pa.DataType, node: Node, path: str) -> Part:
-    null = defaults.encode(node, None)
-    members = [f"member{number}" for number in range(len(node.members))]
-    if schema.is_struct(node) and pa.types.is_struct(kind) and [field.name for field in kind] == members:
-        children = [
-            _branch(field.type, node, m, inside(path, field.name)) for field, m in zip(kind, node.members, strict=True)
-        ]
-        for index, child in enumerate(children):
-            child.index, child.null = index, null
-        part = Part(Kind.CHOICE, subject(path), children, fitting.at_most_one([range(len(members))], path))
-    elif pa.types.is_null(kind) and null is not None:
-        part = Part(Kind.RECORD, subject(path))
-    else:
-        part = _first_fitting(kind, node, path)
-    part.null = null
-    return part
-
-
-def _first_fitting(kind: pa.DataType, union: Node, path: str) -> Part:
-    """A member of the column's own sort comes before one that it is turned into, or that takes only some values."""
-
-    def is_converted(member: Node) -> bool:
-        return member.kind in ("enum", "fixed") or (
-            pa.types.is_integer(kind) and (member.kind in _FLOATS or bool(member.time))
-        )
-
-    for member in sorted(union.members, key=is_converted):
-        try:
-            return _branch(kind, union, member, path)
-        except BadSchema:
-            if len(union.members) == 1:
-                raise
-    raise fitting.misfit(kind, union.shown, path)
-
-
-def _branch(kind: pa.DataType, union: Node, member: Node, path: str) -> Part:
-    part = _part(kind, member, path)
-    part.head = defaults.long(union.parts.index(member))
-    return part
+def _uuids(name: str, texts: pa.Array) -> pa.Array:
+    if pc.match_substring_regex(texts, _UUID).false_count:
+        raise Malformed(f"{name} is not a UUID")
+    return texts

@@ -1,62 +1,92 @@
-"""Arrays as a writer stored them, to the reader's type."""
+"""Arrays as a writer stored them, to the reader's type. A conversion is allowed if it loses nothing."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from contextlib import suppress
+from functools import partial
 from typing import Any
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from ...arrays import positions
 from .. import types
-from ..base import Context
+from ..base import Context, Extra
 from ..json.plan import TOKEN
-from ..json.scalars import FIRST_MICROS, LAST_MICROS
-from ..settings import TimeUnit
-from . import scalars
+from ..json.scalars import Misfit
+from ..malformed import BadSchema, Malformed
+from . import documents, moments, numbers, placeholders
+from .numbers import Convert
 from .shapes import ITEM, Meaning, Shape, parts_of
 
-_INFINITIES = pa.array([9223372036825200000, -9223372036832400000])  # PostgreSQL's, as Debezium writes them.
+_JSON = "io.debezium.data.Json"
 
 
 class Conversion:
-    """Of one piece of a column. A value that does not convert becomes null, and its row gets a problem."""
+    """Of one piece of a column. A value that does not convert becomes null, and its row gets a problem.
 
-    def __init__(self, context: Context, *, pinned: bool) -> None:
-        """`pinned` says that the user chose the types."""
-        self._pinned = pinned
+    Each shape must have come through `matching.for_reader`, or be converted to its own kind.
+    """
+
+    def __init__(
+        self, context: Context, *, pinned: bool, long_times: bool = False, watched: pa.DataType | None = None
+    ) -> None:
+        """`pinned` says that the user chose the types, and `long_times` that the database's times are durations.
+        `watched` is the whole type of a change's row, if new fields count in one that comes as a document."""
         self.problems: dict[int, str] = {}
+        self.unavailable: dict[int, list[str]] = {}
+        self.extras: list[Extra] = []
         self._context = context
+        self._pinned = pinned
+        self._long_times = long_times
+        self._watched = watched
+        self._details: dict[int, str] = {}  # Why some of the current array's values do not fit, by their place.
 
     def convert(self, array: pa.Array, shape: Shape, wanted: pa.DataType, path: str, rows: pa.Array) -> pa.Array:
         """`rows` has the record's place for each value."""
         if array.null_count == len(array):
             return pa.nulls(len(array), wanted)
-        if shape.meaning is Meaning.BOXED:
-            return self.convert(pc.struct_field(array, [0]), Shape(shape.kind), wanted, path, rows)
-        if shape.parts and wanted.id == shape.stored.id and wanted != types.VARIANT:
-            if pa.types.is_struct(wanted):
-                return self._struct(array, shape.parts, wanted, path, rows)
-            if pa.types.is_list(wanted) or wanted.key_type == shape.stored.key_type:
-                return self._items(array, shape.parts[ITEM], wanted, path, rows)
-        result = self._scalars(array, shape, wanted)
+        alike = shape.is_container and wanted.id == shape.stored.id and wanted != types.VARIANT
+        if alike and pa.types.is_struct(wanted):
+            return self._struct(array, shape.parts, wanted, path, rows)
+        if "[]" not in path and (lacking := placeholders.held_by(array)) is not None:
+            for row in rows.filter(lacking).to_pylist():
+                self.unavailable.setdefault(row, []).append(path or "value")
+            array = array.take(pc.if_else(lacking, None, positions(len(array))))
+        if alike and (pa.types.is_list(wanted) or wanted.key_type == shape.stored.key_type):
+            return self._items(array, shape.parts[ITEM], wanted, path, rows)
+        result = self._values(array, shape, wanted, path, rows)
+        details, self._details = self._details, {}
         if result.null_count > array.null_count:
-            lost = rows.filter(pc.and_(array.is_valid(), result.is_null()))
-            self.blame(lost, f"{f'its field {path}' if path else 'it'} does not fit {_advised(shape, wanted)}")
+            misfit = f"{f'its field {path}' if path else 'it'} does not fit {types.name_of(wanted)}"
+            lost = pc.and_(array.is_valid(), result.is_null())
+            for place, row in zip(pc.indices_nonzero(lost).to_pylist(), rows.filter(lost).to_pylist(), strict=True):
+                reason = f"{misfit}: {details[place]}" if place in details else misfit + _advice(shape, wanted)
+                self.problems.setdefault(row, reason)
         return result
-
-    def blame(self, rows: pa.Array, reason: str) -> None:
-        self.problems = dict.fromkeys(rows.to_pylist(), reason) | self.problems
 
     def _struct(self, array: pa.Array, parts: Mapping[str, Shape], wanted: Any, path: str, rows: pa.Array) -> pa.Array:
         stored = dict(zip((field.name for field in array.type), array.flatten(), strict=True))
-        theirs = types.matched(kinds := parts_of(wanted), stored)
-        fields = [
-            self.convert(stored[theirs[name]], parts[theirs[name]], kind, f"{path}.{name}".removeprefix("."), rows)
-            if name in theirs
-            else pa.nulls(len(array), kind)
-            for name, kind in kinds.items()
-        ]
+        fields = []
+        for name, kind in parts_of(wanted).items():
+            part, inner = parts.get(name), f"{path}.{name}".removeprefix(".")
+            if part and (own := stored.get(name if part.source is None else part.source)) is not None:
+                fields.append(self.convert(own, part, kind, inner, rows))
+            elif part and part.default:
+                fields.append(self._default(part, kind, inner, array.is_valid(), rows))
+            else:
+                fields.append(pa.nulls(len(array), kind))
         return pa.Array.from_buffers(wanted, len(array), [array.is_valid().buffers()[1]], children=fields)
+
+    def _default(self, shape: Shape, wanted: pa.DataType, path: str, valid: pa.Array, rows: pa.Array) -> pa.Array:
+        assert shape.default
+        once = Conversion(self._context, pinned=self._pinned, long_times=True)
+        try:
+            value = once.convert(shape.default(), shape, wanted, path, positions(1))
+        except BadSchema as reason:
+            raise BadSchema(f"records lack the field {path}, and {reason}") from None
+        if once.problems:
+            self.problems = dict.fromkeys(rows.filter(valid).to_pylist(), once.problems[0]) | self.problems
+        return value.take(pc.if_else(valid, 0, None))
 
     def _items(self, array: pa.Array, shape: Shape, wanted: Any, path: str, rows: pa.Array) -> pa.Array:
         whole = pa.concat_arrays([array])  # It starts at its first item.
@@ -69,92 +99,122 @@ class Conversion:
             items = pa.StructArray.from_arrays([whole.keys, items], fields=list(wanted.field(0).type))
         return pa.Array.from_buffers(wanted, len(whole), whole.buffers()[:2], children=[items])
 
-    def _scalars(self, array: pa.Array, shape: Shape, wanted: pa.DataType) -> pa.Array:
-        stored, plain = array.type, shape.meaning is Meaning.PLAIN
-        # A time's stored form is given only to one who asks for that type.
-        as_stored = plain or (self._pinned and (stored == wanted or pa.types.is_integer(wanted)))
-        if stored == wanted and as_stored:
-            return array
-        if pa.types.is_integer(stored) and pa.types.is_temporal(wanted):
-            unit = self._context.time_unit
-            if plain and self._pinned and (wanted != types.DURATION or unit is not TimeUnit.SECONDS):
-                return _times(array, unit.per_second, wanted)
-            if scalars.same_kind_of_time(shape, wanted):
-                return _times(array, shape.per_second, wanted)
+    def _values(self, array: pa.Array, shape: Shape, wanted: pa.DataType, path: str, rows: pa.Array) -> pa.Array:
+        stored = array.type
+        if shape.meaning is Meaning.DECLARED:
+            return self._declared(array.flatten()[0], wanted, path, rows)
+        is_text = shape.kind == stored == pa.string()
+        if is_text and pa.types.is_nested(wanted) and (wanted != types.VARIANT or shape.name == _JSON):
+            return self._parsed(array, wanted, path, rows)
+        if wanted == types.VARIANT or (shape.is_container and wanted == pa.string()):
+            own = self.convert(array, shape, shape.kind, f"{path}[]" if shape.is_container else path, rows)
+            with suppress(BadSchema, Malformed):
+                text = documents.as_text(own)
+                return text if wanted == pa.string() else self._parsed(text, wanted, path, rows)
+        if shape.is_container or pa.types.is_nested(wanted):
             return pa.nulls(len(array), wanted)
-        if pa.types.is_timestamp(stored) and pa.types.is_timestamp(wanted):
-            return array.cast(pa.int64()).cast(wanted)
-        if as_stored:
-            return _widened(array, wanted)
-        if shape.meaning is Meaning.INSTANT and stored == pa.string() and wanted == types.TIMESTAMP:
+        if pa.types.is_temporal(shape.kind):
+            if self._pinned and pa.types.is_integer(stored) and pa.types.is_integer(wanted):
+                return _integers(array, wanted)  # Only one who asks for that type gets the stored number.
+            if stored == wanted == pa.string():
+                return array
+            times = self._times(array, shape, path)
+            return moments.as_text(times, array) if wanted == pa.string() else moments.recast(times, wanted)
+        if shape.meaning is Meaning.PLAIN:
+            return self._plain(array, wanted, path, rows)
+        if shape.meaning is Meaning.DECIMAL and self._pinned and stored == wanted == pa.binary():
+            return array
+        return self._each(array.flatten()[0] if stored == TOKEN else array, numbers.converter(shape, wanted), wanted)
+
+    def _plain(self, array: pa.Array, wanted: pa.DataType, path: str, rows: pa.Array) -> pa.Array:
+        stored = array.type
+        if stored == wanted or (stored, wanted) in ((pa.float32(), pa.float64()), (pa.string(), pa.binary())):
+            return array.cast(wanted)
+        if stored == pa.binary():
+            return self._each(array, bytes.decode, wanted) if wanted == pa.string() else pa.nulls(len(array), wanted)
+        if pa.types.is_temporal(wanted):
+            if stored == pa.string():
+                return self._checked(
+                    self._each(array, partial(moments.of_text, wanted, self._context.zone), wanted), path
+                )
+            is_number = self._pinned and pa.types.is_integer(stored)
+            return self._declared(array, wanted, path, rows) if is_number else pa.nulls(len(array), wanted)
+        if pa.types.is_integer(stored) and pa.types.is_integer(wanted):
+            return _integers(array, wanted)
+        if wanted == pa.string() and not pa.types.is_decimal(stored):
+            return array.cast(wanted)
+        texts = (array.cast(pa.int8()) if pa.types.is_boolean(stored) else array).cast(pa.string())
+        return self._each(texts, partial(numbers.of_text, wanted), wanted)
+
+    def _times(self, array: pa.Array, shape: Shape, path: str) -> pa.Array:
+        """As the shape's own kind."""
+        if shape.meaning is Meaning.INSTANT and array.type == pa.string():
             with suppress(pa.ArrowInvalid):
-                return _times(array.cast(wanted).cast(pa.int64()), 10**6, wanted)
-        convert = scalars.converter(shape, wanted, self._context.zone, self._context.time_unit)
-        array = array.flatten()[0] if stored == TOKEN else array
-        return _one_by_one(array, convert, wanted) if convert else pa.nulls(len(array), wanted)
+                array = array.cast(shape.kind)
+        if pa.types.is_primitive(array.type):
+            times = moments.of_numbers(array, shape.per_second, shape.kind)
+        else:
+            times = self._each(array, partial(moments.of_stored, shape), shape.kind)
+        return self._checked(times, path) if shape.meaning is Meaning.TIME else times
+
+    def _declared(self, array: pa.Array, wanted: pa.DataType, path: str, rows: pa.Array) -> pa.Array:
+        """From JSON's tokens or from integers, whose meaning only the reader's type tells."""
+        if wanted == types.VARIANT:
+            return self._parsed(array, wanted, path, rows)
+        if not pa.types.is_temporal(wanted):
+            return self._each(array, partial(numbers.declared, wanted), wanted)
+        named = self._context.unit_named_for(path)
+        unit = named or self._context.time_units.general
+        if pa.types.is_integer(array.type):
+            if named or wanted == pa.date32() or moments.are_plain(array, unit, wanted):
+                return self._checked(moments.of_numbers(array, unit.per_second, wanted), path)
+            array = array.cast(pa.string()).cast(pa.binary())
+        convert = partial(moments.declared, wanted, self._context.zone, unit, bool(named))
+        return self._checked(self._each(array, convert, wanted), path)
+
+    def _checked(self, times: pa.Array, path: str) -> pa.Array:
+        """An interval is taken for a time of day, unless the user or the database says otherwise."""
+        if times.type != types.DURATION or self._long_times or self._context.unit_named_for(path):
+            return times
+        kept = moments.within_a_day(times)
+        if kept.null_count > times.null_count:
+            beyond = pc.indices_nonzero(pc.and_(times.is_valid(), kept.is_null()))
+            self._details |= dict.fromkeys(beyond.to_pylist(), moments.BEYOND_A_DAY)
+        return kept
+
+    def _parsed(self, texts: pa.Array, wanted: pa.DataType, path: str, rows: pa.Array) -> pa.Array:
+        pieces: list[pa.Array] = []
+        done, watched = 0, self._watched if path == "after" else None
+        for piece in documents.parsed(texts, wanted, self._context, watched):
+            self._details |= {done + place: reason for place, reason in piece.problems.items()}
+            self.extras += [each._replace(rows=[done + row for row in each.rows]) for each in piece.extras]
+            pieces.append(piece.values)
+            done += len(piece.values)
+        return pa.concat_arrays(pieces)
+
+    def _each(self, array: pa.Array, convert: Convert, wanted: pa.DataType) -> pa.Array:
+        results: list[Any] = []
+        for value in array.to_pylist():
+            try:
+                results.append(None if value is None else convert(value))
+            except (ValueError, ArithmeticError, KeyError, TypeError, RecursionError) as error:
+                if isinstance(error, Misfit):
+                    self._details[len(results)] = str(error)
+                results.append(None)
+        if pa.types.is_decimal(wanted):
+            words = [None if each is None else each.to_bytes(16, "little", signed=True) for each in results]
+            return pa.array(words, pa.binary(16)).view(wanted)
+        return pa.array(results, wanted)
 
 
-def stored_paths(shape: Shape, wanted: pa.DataType) -> Iterator[tuple[str, ...]]:
-    """The writer's fields that a conversion to that type needs."""
-    if not (shape.parts and pa.types.is_struct(shape.stored) and pa.types.is_struct(wanted)):
-        yield ()
-        return
-    yield (types.NO_FIELD,)
-    kinds = parts_of(wanted)
-    for own, name in types.matched(kinds, shape.parts).items():
-        yield from ((name, *path) for path in stored_paths(shape.parts[name], kinds[own]))
+def _integers(array: pa.Array, wanted: pa.DataType) -> pa.Array:
+    most = 2 ** (wanted.bit_width - 1) - 1
+    return moments.within(array.cast(pa.int64()), -most - 1, most).cast(wanted)
 
 
-def _times(array: pa.Array, per_second: int, wanted: pa.DataType) -> pa.Array:
-    numbers = array.cast(pa.int64())
-    if wanted == pa.date32():
-        return _within(numbers, scalars.FIRST_DAY, scalars.LAST_DAY).cast(pa.int32()).cast(wanted)
-    if per_second > 10**6:
-        numbers = pc.if_else(pc.is_in(numbers, _INFINITIES), None, _within(numbers, 1000 - 2**63, 2**63 - 1))
-        return pc.divide(pc.subtract(numbers, pc.if_else(pc.less(numbers, 0), 999, 0)), 1000).cast(wanted)
-    factor = 10**6 // per_second
-    return pc.multiply(_within(numbers, FIRST_MICROS // factor, LAST_MICROS // factor), factor).cast(wanted)
-
-
-def _within(numbers: pa.Array, least: int, most: int) -> pa.Array:
-    return pc.if_else(pc.and_(pc.greater_equal(numbers, least), pc.less_equal(numbers, most)), numbers, None)
-
-
-def _widened(array: pa.Array, wanted: pa.DataType) -> pa.Array:
-    """Only where no digit is lost."""
-    stored = array.type
-    exact = pa.types.is_integer(stored) or pa.types.is_decimal(stored)
-    if exact and wanted == pa.string():
-        return array.cast(wanted) if pa.types.is_integer(stored) else _one_by_one(array, "{:f}".format, wanted)
-    if pa.types.is_integer(stored) and pa.types.is_integer(wanted):
-        most = 2 ** (wanted.bit_width - 1) - 1
-        return _within(array.cast(pa.int64()), -most - 1, most).cast(wanted)
-    if pa.types.is_integer(stored) and wanted == pa.float64():
-        return _within(array.cast(pa.int64()), -(2**53), 2**53).cast(wanted)
-    if pa.types.is_floating(stored) and wanted == pa.string():
-        return array.cast(wanted)
-    if exact and pa.types.is_decimal(wanted):
-        return _one_by_one(array, lambda number: scalars.rescaled(wanted, number), wanted)
-    return array.cast(wanted) if (stored, wanted) == (pa.float32(), pa.float64()) else pa.nulls(len(array), wanted)
-
-
-def _one_by_one(array: pa.Array, convert: scalars.Convert, wanted: pa.DataType) -> pa.Array:
-    results: list[Any] = []
-    for value in array.to_pylist():
-        try:
-            results.append(None if value is None else convert(value))
-        except (ValueError, ArithmeticError, KeyError, TypeError, RecursionError):
-            results.append(None)
-    if pa.types.is_decimal(wanted):
-        words = [None if each is None else each.to_bytes(16, "little", signed=True) for each in results]
-        return pa.array(words, pa.binary(16)).view(wanted)
-    return pa.array(results, wanted)
-
-
-def _advised(shape: Shape, wanted: pa.DataType) -> str:
-    name = types.name_of(wanted)
-    if shape.meaning is Meaning.DECLARED and pa.types.is_decimal(wanted):
-        return f"{name} as Base64 or a number. Under decimal.handling.mode=string, declare it as STRING"
+def _advice(shape: Shape, wanted: pa.DataType) -> str:
     if shape.meaning in (Meaning.DECLARED, Meaning.PLAIN) and pa.types.is_temporal(wanted):
-        return f"{name}. Check timestampUnit"
-    return f"{name}. A schema in DDL can choose another type, such as STRING for a number"
+        return ". Check timestampUnit"
+    if pa.types.is_temporal(shape.kind) and pa.types.is_integer(shape.stored):
+        return ". A schema in DDL can declare it as BIGINT, which gives the stored number"
+    return "" if wanted == pa.string() else ". A schema in DDL can choose another type, such as STRING"

@@ -3,18 +3,21 @@
 from collections.abc import Callable, Hashable, Sequence
 from contextlib import suppress
 from dataclasses import replace
-from functools import reduce
+from functools import cache, partial, reduce
 
 import pyarrow as pa
 
+from ...errors import ClusterError
+from ...logger import log
 from .. import types
 from ..base import Context
 from ..json import ddl
-from ..malformed import BadSchema, Malformed
+from ..malformed import BadSchema, Malformed, NoSample
 from ..settings import ChangeFeed, Schemas, TypedColumn
 from ..table import format_named
-from . import debezium, shapes
-from .writers import RegisteredWriters, Writers, writers_of
+from . import debezium, matching, shapes
+from .shapes import Shape
+from .writers import Writers, writers_of
 
 
 def resolve(
@@ -27,40 +30,75 @@ def resolve(
     """The type is a given schema's, or else one that holds the sampled records and the registry's latest schema."""
     writers, form = writers_of(column, context), format_named(column.format)
     pinned = bool(column.schemas or column.version)
-    own = isinstance(writers, RegisteredWriters) and not (column.schemas and _is_ddl(column.schemas[-1].text))
-    if column.schemas and not own:
+    if column.schemas and _is_ddl(text := column.schemas[-1].text):
         if form.needs_writer and not context.writer_schemas:
             raise BadSchema("DDL cannot say how its records were written. Set schemaRegistry.url too")
-        text = column.schemas if form.needs_writer else form.for_tasks(column.schemas)
-        kind, column = ddl.parse(text[-1].text, connect=True), replace(column, schemas=())
+        kind, guide, column = ddl.parse(text, connect=True), matching.Guide(), replace(column, schemas=())
     else:
-        found = [] if pinned else _sampled(writers, sample())
-        if isinstance(writers, RegisteredWriters):
-            # A subject is not needed where records say what they hold, as under subscribePattern.
-            with suppress(*([BadSchema] if found and not column.subject else [])):
-                found.insert(0, writers.described(column.schemas or registered(), column.message)[1].kind)
-        if not found:
-            raise BadSchema(f"no record carries a schema. Give one in {column.name}Schema, as 'id BIGINT, born DATE'")
-        kind = reduce(shapes.widest, found)
+        versions, known = _versions(column, writers, sample, registered)
+        newest = matching.guide_for(versions[-1:], registered=False, numbered=False, of_table=False)
+        versions = [matching.renamed(each, newest) for each in versions]
+        guide = matching.guide_for(versions, registered=known, numbered=pinned, of_table=feed is not None)
+        # Those with the most fields come first, since their order is likely the table's.
+        kinds = sorted((each.kind for each in versions[: len(versions) - known]), key=_by_size)
+        widest = partial(shapes.widest, on_clash=cache(partial(_clash, column)))
+        kind = reduce(widest, [versions[-1].kind] * known + kinds)
         column = replace(column, schemas=form.for_tasks(column.schemas) if column.schemas else ())
-    kind = debezium.envelope(kind, pinned=pinned) if feed else kind
-    return replace(column, ddl=types.to_ddl(kind), pinned=pinned, connect_type=kind)
+    if feed:
+        kind, guide = debezium.envelope(kind, guide, pinned=pinned)
+    return replace(column, ddl=types.to_ddl(kind), pinned=pinned, connect_type=kind, guide=guide)
+
+
+def _versions(
+    column: TypedColumn, writers: Writers, sample: Callable[[], Sequence[bytes]], registered: Callable[[], Schemas]
+) -> tuple[list[Shape], bool]:
+    """The oldest first. With whether the last is a given schema or the registry's."""
+    if column.schemas or column.version:
+        return [writers.described(column.schemas or registered(), column.message)[1]], True
+    try:
+        found, lack = _sampled(writers, sample()), "no record carries a schema"
+    except NoSample as reason:
+        found, lack = [], str(reason)
+    needed = format_named(column.format).needs_writer
+    try:
+        if column.registered:
+            return [*found, writers.described(registered(), column.message)[1]], True
+    except (BadSchema, ClusterError) as reason:
+        # A subject is not needed where records say what they hold, as under subscribePattern.
+        if column.subject or (needed and (not found or isinstance(reason, ClusterError))):
+            raise
+        lack += f", and the registry gave none ({reason})"
+    if not found:
+        raise BadSchema(f"{lack}. Give a schema in {column.name}Schema, as 'id BIGINT, born DATE'")
+    return found, False
+
+
+def _clash(column: TypedColumn, clause: str) -> None:
+    """A field that the query may well not select is no reason to fail."""
+    if column.whole:
+        raise BadSchema(f"{clause}. Give a schema in DDL, in which STRING takes any value")
+    log.warning("In the %s, %s. It is read as a string.", column.name, clause)
+
+
+def _by_size(kind: pa.DataType) -> tuple[int, str]:
+    return -len(text := types.to_ddl(kind)), text
 
 
 def _is_ddl(text: str) -> bool:
+    """JSON's other schemas are objects. Avro's and Protobuf's do not parse as DDL."""
     with suppress(BadSchema):
         return ddl.parse(text, connect=True) is not None
     return False
 
 
-def _sampled(writers: Writers, values: Sequence[bytes]) -> list[pa.DataType]:
-    """Those with the most fields first, since their order is likely the table's."""
-    seen: dict[Hashable, None] = {}
+def _sampled(writers: Writers, values: Sequence[bytes]) -> list[Shape]:
+    """In the order in which they first occur. The newest record's comes last, even if that makes it occur twice."""
+    met: list[Hashable] = []
     for value in values:
         with suppress(Malformed):
-            seen[writers.open(value, None)[0]] = None
-    kinds = []
-    for writer in seen.keys() - {None}:
+            met.append(writers.open(value, None)[0])
+    found = {}
+    for writer in dict.fromkeys(met):
         with suppress(Malformed):
-            kinds.append(writers.shape(writer, None).kind)
-    return sorted(kinds, key=lambda kind: (-len(types.to_ddl(kind)), types.to_ddl(kind)))
+            found[writer] = writers.shape(writer, None)
+    return [*found.values(), *[found[writer] for writer in met if writer in found][-1:]]

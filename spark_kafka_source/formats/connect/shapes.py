@@ -1,6 +1,6 @@
 """A Connect schema: how its values are stored, and what they mean."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from enum import Enum, auto
 from typing import NamedTuple
 
@@ -18,9 +18,11 @@ class Meaning(Enum):
     DATE = auto()
     INSTANT = auto()
     LOCAL = auto()  # A date and time without a zone.
-    TIME = auto()  # Since midnight, or any other duration.
+    TIME = auto()  # Of day, since midnight.
+    DURATION = auto()
     DECIMAL = auto()  # Bytes, or a struct that has the scale too.
-    BOXED = auto()  # A struct around one value, which makes that one nullable.
+    UNSIGNED = auto()  # 64 bits, stored as a signed number.
+    BITS = auto()  # Bytes, the least significant first. Its precision is the number of bits.
     DECLARED = auto()  # JSON without a schema. Only the reader's type says what it means.
 
 
@@ -31,6 +33,17 @@ class Shape(NamedTuple):
     per_second: int = 1000  # Of a time that is stored as a number.
     scale: int | None = None
     precision: int | None = None
+    name: str = ""  # The schema's, such as io.debezium.data.Json.
+    # These are for a struct's field.
+    aliases: tuple[str, ...] = ()
+    number: int | None = None  # Protobuf's.
+    default: Callable[[], pa.Array] | None = None  # It gives one value as it would be stored.
+    source: str | None = None  # The writer's name for it, once `matching` has given it the reader's.
+
+    @property
+    def is_container(self) -> bool:
+        """Whether it is a struct, an array or a map, and not just stored as one."""
+        return self.meaning is Meaning.PLAIN and pa.types.is_nested(self.stored)
 
     @property
     def kind(self) -> pa.DataType:
@@ -39,8 +52,6 @@ class Shape(NamedTuple):
             scale = _VARIABLE_SCALE if self.scale is None else self.scale
             fits = 0 <= scale <= 38
             return pa.decimal128(min(max(self.precision or 38, scale, 1), 38), scale) if fits else pa.string()
-        if self.meaning is Meaning.BOXED:
-            return self.stored.field(0).type
         return _KINDS.get(self.meaning) or rebuilt(self.stored, {name: each.kind for name, each in self.parts.items()})
 
 
@@ -49,6 +60,8 @@ _KINDS = {
     Meaning.INSTANT: types.TIMESTAMP,
     Meaning.LOCAL: types.TIMESTAMP_NTZ,
     Meaning.TIME: types.DURATION,
+    Meaning.DURATION: types.DURATION,
+    Meaning.UNSIGNED: pa.decimal128(20, 0),
 }
 _CONNECT, _DEBEZIUM = "org.apache.kafka.connect.data.", "io.debezium.time."
 _UNITS = {"": 10**3, "Micro": 10**6, "Nano": 10**9, "Iso": 0}
@@ -60,7 +73,7 @@ _NAMED = {
     _CONNECT + "Timestamp": (Meaning.INSTANT, 1000),
     "io.debezium.data.VariableScaleDecimal": (Meaning.DECIMAL, 0),
     _DEBEZIUM + "Date": (Meaning.DATE, 0),
-    _DEBEZIUM + "MicroDuration": (Meaning.TIME, 10**6),
+    _DEBEZIUM + "MicroDuration": (Meaning.DURATION, 10**6),
     _DEBEZIUM + "IsoDate": (Meaning.DATE, 0),
     _DEBEZIUM + "ZonedTimestamp": (Meaning.INSTANT, 0),
     **{f"{_DEBEZIUM}{unit}Time": (Meaning.TIME, count) for unit, count in _UNITS.items()},
@@ -70,14 +83,20 @@ _NAMED = {
 
 def named(plain: Shape, name: object, parameters: Mapping[str, str]) -> Shape:
     """With the meaning that a Connect schema's name and parameters give it."""
+    plain = plain._replace(name=str(name))
+    declared = str(parameters.get("__debezium.source.column.type")).upper()
+    if plain.stored == pa.int64() and declared.startswith(("BIGINT UNSIGNED", "SERIAL")):
+        return plain._replace(meaning=Meaning.UNSIGNED)
+    if name == "io.debezium.data.Bits" and plain.stored == pa.binary():
+        return plain._replace(meaning=Meaning.BITS, precision=int(parameters.get("length", 0)))
     if str(name) not in _NAMED:
         return plain
     meaning, per_second = _NAMED[str(name)]
     scale, precision = parameters.get("scale"), parameters.get("connect.decimal.precision")
     if meaning is Meaning.DECIMAL and scale is None and not plain.parts:
         raise BadSchema("a decimal in it has no scale")
-    numbers = (None if each is None else int(each) for each in (scale, precision))
-    return Shape(plain.stored, meaning, {}, per_second, *numbers)
+    places, digits = (None if each is None else int(each) for each in (scale, precision))
+    return Shape(plain.stored, meaning, {}, per_second, places, digits, plain.name)
 
 
 def struct_of(parts: Iterable[tuple[str, Shape]]) -> Shape:
@@ -108,23 +127,24 @@ def with_new_fields(known: pa.DataType, written: pa.DataType) -> pa.DataType:
     return rebuilt(known, kept | {name: kind for name, kind in theirs.items() if name not in taken}) if ours else known
 
 
-def widest(one: pa.DataType, other: pa.DataType, path: str = "") -> pa.DataType:
-    """A type that holds the values of two versions of a schema."""
+def widest(one: pa.DataType, other: pa.DataType, on_clash: Callable[[str], None], path: str = "") -> pa.DataType:
+    """A type that holds the values of two versions of a schema. Where only text would, it tells `on_clash` first."""
     if one == other:
         return one
     if one.id == other.id and pa.types.is_nested(one):
         first, second = parts_of(one), parts_of(other)
-        both = {name: widest(kind, second.get(name, kind), f"{path}.{name}") for name, kind in first.items()}
+        both = {name: widest(kind, second.get(name, kind), on_clash, f"{path}.{name}") for name, kind in first.items()}
         return rebuilt(one, both | {name: kind for name, kind in second.items() if name not in both})
     for same_family in pa.types.is_integer, pa.types.is_floating:
         if same_family(one) and same_family(other):
             return max(one, other, key=lambda kind: kind.bit_width)
     if all(pa.types.is_integer(each) or pa.types.is_floating(each) for each in (one, other)):
         return pa.float64()
-    if pa.types.is_decimal(one) and pa.types.is_decimal(other):
-        scale = max(one.scale, other.scale)
-        return pa.decimal128(min(38, scale + max(each.precision - each.scale for each in (one, other))), scale)
-    raise BadSchema(
-        f"its field {path.strip('.')} is {types.name_of(one)} in some records, and {types.name_of(other)} in others. "
-        "Give a schema in DDL, in which STRING takes numbers too"
+    exact = [pa.decimal128(19, 0) if pa.types.is_integer(each) else each for each in (one, other)]
+    if all(map(pa.types.is_decimal, exact)):
+        scale = max(each.scale for each in exact)
+        return pa.decimal128(min(38, scale + max(each.precision - each.scale for each in exact)), scale)
+    on_clash(
+        f"its field {path.strip('.')} is {types.name_of(one)} in some records, and {types.name_of(other)} in others"
     )
+    return pa.string()

@@ -3,46 +3,62 @@
 Compaction removes the delete first. A reader that comes later sees only the tombstone, which must then delete the row.
 """
 
+from collections.abc import Callable
 from dataclasses import replace
 from functools import cached_property
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from ...arrays import positions
 from ...logger import log
 from ..base import Context
 from ..settings import NewFields, Tombstones, TypedColumn
 from ..table import format_named
+from . import documents
 from .decoder import ConnectDecoder
+from .shapes import parts_of
+
+_DOCUMENT_KEY = pa.struct([("id", pa.string())])  # MongoDB's. It holds the field _id as JSON text.
 
 
 class TombstoneRule:
     """One task's."""
 
-    def __init__(self, choice: Tombstones, key: TypedColumn, context: Context) -> None:
-        """`context` is for the keys."""
+    def __init__(
+        self,
+        choice: Tombstones,
+        key: TypedColumn,
+        context: Context,
+        row: pa.DataType,
+        met_documents: Callable[[], bool],
+    ) -> None:
+        """`context` is for the keys, and `row` is the whole type of a changed row."""
+        self._row = row
+        self._met_documents = met_documents
         self._choice = choice
         self._key = key
         self._warned = False
         self._context = context
         self._deleted: dict[tuple[str, int], tuple[int, bytes]] = {}  # Each partition's last delete, and its key.
-        self._decoder: ConnectDecoder | None = None
+        self._decoders: dict[pa.DataType, ConnectDecoder] = {}
 
     def apply(self, arrays: dict[str, pa.Array], keys: pa.Array, tombstones: pa.Array) -> pa.Array:
         """Makes deletes of some of them, in `arrays`. Returns which rows are to be left out."""
-        if self._choice is Tombstones.DROP:
-            return tombstones
-        deletes = tombstones
+        # MongoDB's delete events have no row either.
+        rowless = pc.and_(pc.equal(arrays["op"], "d").fill_null(False), arrays["value"].is_null())
+        deletes = pc.and_(tombstones, self._choice is not Tombstones.DROP)
         if self._choice is Tombstones.AUTO:
             deletes = self._alone(arrays, keys, pc.and_(tombstones, keys.is_valid()))
-            if deletes.true_count and self._readable:
-                arrays["value"] = self._with_keys(arrays, keys, deletes)
-            if not self._warned and pc.and_(deletes, arrays["value"].is_null()).true_count:
-                self._warned = True
-                log.warning(
-                    "A tombstone's key does not give the row's fields, so its delete has a null value. Set keyFormat, "
-                    "or delete by the column key."
-                )
+            rowless = pc.or_(rowless, deletes)
+        if rowless.true_count and self._readable:
+            arrays["value"] = self._with_keys(arrays, keys, rowless)
+        if not self._warned and pc.and_(rowless, arrays["value"].is_null()).true_count:
+            self._warned = True
+            log.warning(
+                "A delete's key does not give the row's fields, so it has a null value. Set keyFormat, or delete by "
+                "the column key."
+            )
         arrays["op"] = pc.if_else(deletes, "d", arrays["op"])
         return pc.and_not(tombstones, deletes)
 
@@ -68,10 +84,22 @@ class TombstoneRule:
     def _with_keys(self, arrays: dict[str, pa.Array], keys: pa.Array, deletes: pa.Array) -> pa.Array:
         """As in a delete event, the row holds its key's fields. It stays null if the key does not parse."""
         rows = arrays["value"]
-        if self._decoder is None:
-            column = replace(self._key, pinned=True, new_fields=NewFields.IGNORE)
-            self._decoder = ConnectDecoder(column, self._context, rows.type, rows.type)
         records = {"key": keys} | ({"headers": arrays["headers"]} if "headers" in arrays else {})
-        pieces = [piece.values for piece in self._decoder.decode(pa.record_batch(records).filter(deletes))]
+        chosen, fields = pa.record_batch(records).filter(deletes), parts_of(self._row)
+        if not fields or self._met_documents() or ("_id" in fields and "id" not in fields):
+            ids = pc.struct_field(pa.concat_arrays(self._decoded(chosen, _DOCUMENT_KEY, _DOCUMENT_KEY)), "id")
+            texts = pc.binary_join_element_wise('{"_id": ', ids, "}", "")
+            parsed = [each.values for each in documents.parsed(texts, rows.type, self._context)] if fields else [texts]
+            # A table may have a column called _id too, which its key then holds.
+            own = self._decoded(chosen, self._row, rows.type) if fields else parsed
+            pieces = [pc.if_else(ids.is_valid(), pa.concat_arrays(parsed), pa.concat_arrays(own))]
+        else:
+            pieces = self._decoded(chosen, self._row, rows.type)
         among_keys = pc.add(pc.cumulative_sum(deletes.cast(pa.int64())), len(rows) - 1)
-        return pa.concat_arrays([rows, *pieces]).take(pc.if_else(deletes, among_keys, pa.array(range(len(rows)))))
+        return pa.concat_arrays([rows, *pieces]).take(pc.if_else(deletes, among_keys, positions(len(rows))))
+
+    def _decoded(self, records: pa.RecordBatch, whole: pa.DataType, wanted: pa.DataType) -> list[pa.Array]:
+        if whole not in self._decoders:
+            column = replace(self._key, pinned=True, new_fields=NewFields.IGNORE, connect_type=whole, guide=None)
+            self._decoders[whole] = ConnectDecoder(column, self._context, whole, wanted)
+        return [piece.values for piece in self._decoders[whole].decode(records)]

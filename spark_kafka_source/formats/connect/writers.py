@@ -1,12 +1,14 @@
 """What a format must tell about Connect's records: each one's schema, and how to read it as that says."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Collection, Hashable, Sequence
+from collections.abc import Callable, Collection, Hashable, Sequence
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, partial
 from importlib import import_module
+from typing import NamedTuple
 
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from ..base import Context, Decoder, Format
 from ..framing.prefixes import MAX_PREFIX_BYTES, Prefixes, Writer
@@ -18,8 +20,23 @@ from .shapes import Shape
 Paths = Collection[tuple[str, ...]]
 
 
+class Shortcut(NamedTuple):
+    """Does for a whole array of values what `Writers.open` does for each."""
+
+    writer: Hashable
+    matches: Callable[[pa.Array], pa.Array]
+    payloads: Callable[[pa.Array], pa.Array]  # Of the values that match.
+
+
+def by_prefix(writer: Hashable, prefix: bytes, replacement: bytes) -> Shortcut:
+    replaced = partial(pc.binary_replace_slice, start=0, stop=len(prefix), replacement=replacement)
+    return Shortcut(writer, partial(pc.starts_with, pattern=prefix), replaced)
+
+
 class Writers(ABC):
     """One task's, for one column. A *writer* is any key that stands for one schema."""
+
+    names_message = False
 
     def __init__(self, form: Format, column: TypedColumn, context: Context) -> None:
         self._form = form
@@ -31,8 +48,12 @@ class Writers(ABC):
         """The value's writer, and what that one's decoder is to read. Raises Malformed."""
 
     @abstractmethod
-    def latest(self) -> tuple[Hashable, bytes, bytes] | None:
-        """A writer that `open` has just met, how its values start, and what `open` puts there instead."""
+    def shortcut(self, value: bytes) -> Shortcut | None:
+        """For the values that are like this one, if there is one."""
+
+    @abstractmethod
+    def described(self, schemas: Schemas, message: Sequence[int] | str | None) -> tuple[TypedColumn, Shape]:
+        """A column that reads a registry's schemas as they are, and its shape."""
 
     @abstractmethod
     def shape(self, writer: Hashable, wanted: pa.DataType | None) -> Shape:
@@ -44,18 +65,24 @@ class Writers(ABC):
 
     @property
     def header_name(self) -> str | None:
-        return None
+        return self._prefixes.header_name(self._column.name) if self._context.writer_schemas else None
+
+    @cached_property
+    def _prefixes(self) -> Prefixes:
+        return Prefixes(self._context.wire, self.names_message)
+
+    def _registered(self, writer: Writer) -> Schemas:
+        assert self._context.writer_schemas
+        try:
+            return self._context.writer_schemas(writer.schema_id)
+        except BadSchema as reason:
+            raise Malformed(f"its schema {writer.schema_id} cannot be used: {reason}") from None
 
 
 class RegisteredWriters(Writers):
     """Those of a format whose records name a registry's schema. Without a registry, there is only the column's own."""
 
-    names_message = False
     _last: tuple[bytes, Writer] | None = None
-
-    @abstractmethod
-    def described(self, schemas: Schemas, message: Sequence[int] | str | None) -> tuple[TypedColumn, Shape]:
-        """A column that reads those schemas as they are, and its shape."""
 
     def open(self, value: bytes, header: bytes | None) -> tuple[Hashable, bytes]:
         if self._context.writer_schemas is None:
@@ -67,8 +94,12 @@ class RegisteredWriters(Writers):
             self._last = value[:size], writer
         return self._last[1], value[len(self._last[0]) :]
 
-    def latest(self) -> tuple[Hashable, bytes, bytes] | None:
-        return (self._last[1], self._last[0], b"") if self._last else None
+    def shortcut(self, value: bytes) -> Shortcut | None:
+        try:
+            writer, payload = self.open(value, None)
+        except Malformed:
+            return None
+        return by_prefix(writer, value[: len(value) - len(payload)], b"")
 
     def shape(self, writer: Hashable, wanted: pa.DataType | None) -> Shape:
         return self._of(writer)[1]
@@ -77,23 +108,10 @@ class RegisteredWriters(Writers):
         column = replace(self._of(writer)[0], needed=frozenset(needed), new_fields=NewFields.IGNORE)
         return self._form.decoder(column, self._context._replace(writer_schemas=None))
 
-    @property
-    def header_name(self) -> str | None:
-        return self._prefixes.header_name(self._column.name) if self._context.writer_schemas else None
-
-    @cached_property
-    def _prefixes(self) -> Prefixes:
-        return Prefixes(self._context.wire, self.names_message)
-
     def _of(self, writer: Hashable) -> tuple[TypedColumn, Shape]:
         if not isinstance(writer, Writer):
             return self.described(self._column.schemas, self._column.message)
-        assert self._context.writer_schemas
-        try:
-            schemas = self._context.writer_schemas(writer.schema_id)
-        except BadSchema as reason:
-            raise Malformed(f"its schema {writer.schema_id} cannot be used: {reason}") from None
-        return self.described(schemas, writer.message)
+        return self.described(self._registered(writer), writer.message)
 
 
 def writers_of(column: TypedColumn, context: Context) -> Writers:

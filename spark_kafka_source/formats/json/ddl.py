@@ -19,8 +19,8 @@ _SIMPLE = {name: kind for kind, name in types.NAMES.items() if kind not in (type
 
 
 def parse(ddl: str, *, connect: bool = False) -> pa.DataType:
-    """A list of fields, or a struct, array, map or variant. Connect's records may also be one value, or hold times."""
-    parser = _Parser(ddl, intervals=connect)
+    """A list of fields, or a struct, array, map or variant. Connect's records may also be one value."""
+    parser = _Parser(ddl)
     whole_type = [token.lower() for token in parser.tokens[-2:]] in (["<", name] for name in ("struct", "array", "map"))
     whole_type |= [token.lower() for token in parser.tokens] == ["", "variant"]
     whole_type |= connect and len(parser.tokens) == 2
@@ -37,8 +37,7 @@ def parse_type(name: str) -> pa.DataType:
 
 
 class _Parser:
-    def __init__(self, ddl: str, *, intervals: bool = False) -> None:
-        self._intervals = intervals
+    def __init__(self, ddl: str) -> None:
         self.tokens = ["", *reversed([token for token in _TOKEN.findall(ddl) if token])]
         self._budget = types.Budget()
 
@@ -68,7 +67,7 @@ class _Parser:
 
     def kind(self, depth: int) -> pa.DataType:
         self._budget.spend(depth)
-        if self._intervals and self.accept("interval"):
+        if self.accept("interval"):
             for word in "day", "to", "second":
                 self.expect(word)
             return types.DURATION

@@ -1,5 +1,5 @@
 import json
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
@@ -25,9 +25,9 @@ if TYPE_CHECKING:
 class Json(Format):
     registry_type = "JSON"
 
-    def infer(self, column: TypedColumn, sample: Sequence[bytes], wire: WireFormat) -> Schemas:
+    def infer(self, column: TypedColumn, sample: Callable[[], Sequence[bytes]], wire: WireFormat) -> Schemas:
         try:
-            kind = infer.infer(list(map(_framing(wire).payload, sample)))
+            kind = infer.infer(list(map(_framing(wire).payload, sample())))
         except BadSchema as reason:
             raise OptionError(
                 f"Set {column.name}Schema to DDL such as 'id BIGINT, name STRING'. It cannot be inferred from a sample "
@@ -56,15 +56,19 @@ class Json(Format):
     def compare(self, column: TypedColumn, schemas: Schemas, message: Sequence[int] | str | None) -> trees.Tree:
         return trees.by_name(ddl.parse(self.for_tasks(schemas)[-1].text), self.arrow_type(column))
 
-    def derive(self, kind: pa.DataType, *, for_registry: bool) -> Schemas:
+    def derive(self, kind: pa.DataType, name: str | None, *, for_registry: bool) -> Schemas:
         return (SchemaText("", json.dumps(conformance.derive(kind))),) if for_registry else ()
 
     def for_writers(self, schemas: Schemas) -> Schemas:
         """As a JSON Schema."""
         if not _is_json(schemas):
-            return self.derive(ddl.parse(schemas[-1].text), for_registry=True)
+            return self.derive(ddl.parse(schemas[-1].text), None, for_registry=True)
         with _parsed(schemas) as (_, top):
-            return self.derive(spark_json.arrow_type(top), for_registry=True) if spark_json.describes(top) else schemas
+            return (
+                self.derive(spark_json.arrow_type(top), None, for_registry=True)
+                if spark_json.describes(top)
+                else schemas
+            )
 
     def encoder(self, column: TypedColumn, kind: pa.DataType, schema_id: int | None) -> Encoder:
         rules = conformance.Rules()
@@ -78,7 +82,7 @@ class _JsonDecoder(KernelDecoder):
     _reader: JsonReader
 
     def __init__(self, column: TypedColumn, context: Context, whole: pa.DataType, kind: pa.DataType) -> None:
-        reader, framing = plan.reader(whole, kind, context.zone, context.time_unit), _framing(context.wire)
+        reader, framing = plan.reader(whole, kind, context.zone, context.time_units), _framing(context.wire)
         reader.may_be_wrapped = pa.types.is_struct(whole) and "payload" not in (each.name.lower() for each in whole)
         watched = column.policy is not NewFields.IGNORE
         finder = new_fields.finder(column.name, whole, framing.payload) if watched else None

@@ -50,8 +50,7 @@ class _Converter:
         kinds = [self.convert(each, document, within, depth) for each in choices]
         # Where nothing else gives the type, a choice that allows anything makes it text.
         undecided = all(each is None for each in demands) and any(kind is not None for kind in kinds)
-        demands += [_or_text(kind) if undecided else kind for kind in kinds]
-        return reduce(_merged, demands)
+        return reduce(_merged, [_or_text(kind) if undecided else kind for kind in kinds], reduce(_common, demands))
 
     def _own(self, spec: Any, document: Any, within: tuple[int, ...], depth: int) -> pa.DataType | None:
         def inner(part: Any) -> pa.DataType:
@@ -111,6 +110,20 @@ def _merged(one: pa.DataType | None, other: pa.DataType | None) -> pa.DataType |
     if pa.types.is_list(one) and pa.types.is_list(other):
         return types.array_of(_merged(one.value_type, other.value_type))
     return pa.float64() if {one, other} == {pa.int64(), pa.float64()} else pa.string()
+
+
+def _common(one: pa.DataType | None, other: pa.DataType | None) -> pa.DataType | None:
+    """A type for the values that are of both."""
+    if one is None or other is None or pa.null() in (one, other):
+        return _merged(one, other)
+    if pa.types.is_struct(one) and pa.types.is_struct(other):
+        first, second = ({field.name: field.type for field in kind} for kind in (one, other))
+        return pa.struct([(name, _common(first.get(name), second.get(name))) for name in first | second])
+    if pa.types.is_list(one) and pa.types.is_list(other):
+        return types.array_of(_common(one.value_type, other.value_type))
+    if pa.string() in (one, other):  # It also stands for a part that allows anything.
+        return other if one == pa.string() else one
+    return pa.int64() if {one, other} == {pa.int64(), pa.float64()} else _merged(one, other)
 
 
 def _settled(kind: pa.DataType | None, depth: int, budget: types.Budget) -> pa.DataType:

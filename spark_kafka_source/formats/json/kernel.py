@@ -10,7 +10,7 @@ from json import loads
 from typing import Any
 
 from ..malformed import Malformed
-from .scalars import FIRST_MICROS, LAST_MICROS, Misfit
+from .scalars import FIRST_MICROS, LAST_MICROS, LEAST_RECENT, NEAR_1970, Misfit
 
 try:
     import cython
@@ -53,7 +53,7 @@ LOWER_E, LOWER_N, LOWER_U, UPPER_E, UPPER_T, UPPER_Z = b"enuETZ"
 _ORDINARY = bytes(SPACE <= byte < 128 and byte not in (QUOTE, BACKSLASH) for byte in range(256))
 ORDINARY = _ORDINARY  # Whether a byte means only itself in a string. Compiled, this is a pointer.
 MAX_DIGITS = 18  # These always fit 64 bits.
-FIRST_TIME, LAST_TIME = FIRST_MICROS, LAST_MICROS  # As C variables.
+FIRST_TIME, LAST_TIME, RECENT, NEAR = FIRST_MICROS, LAST_MICROS, LEAST_RECENT, NEAR_1970  # As C variables.
 
 
 def _mark(data: bytes, start: int, size: int) -> int:
@@ -167,7 +167,7 @@ class JsonReader(Reader):
                 added = column.add_object(field.convert(self.data[start : self.at]))
             except Misfit as misfit:
                 raise Malformed(f"{field.misfit}: {misfit}") from None
-            except (ValueError, ArithmeticError):
+            except (ValueError, ArithmeticError, KeyError, TypeError):
                 added = False
             if not added:
                 raise Malformed(field.misfit)
@@ -267,6 +267,8 @@ class JsonReader(Reader):
         if kind in (TIMESTAMP, LOCAL):
             whole = field.scale > 0 and self.decimals == 0 and self.digits <= MAX_DIGITS
             within = whole and FIRST_TIME // field.scale <= self.mantissa <= LAST_TIME // field.scale
+            if within and RECENT <= abs(self.mantissa) <= NEAR // field.scale:
+                return False  # It may be in another unit.
             return within and column.add_number(self.mantissa * field.scale)
         if kind == FLOAT:
             if self.mantissa == 0 and self.decimals == 0 and self.digits == 1:

@@ -1,12 +1,15 @@
 """A writer of JSON documents for an Arrow type."""
 
 import json
+from collections.abc import Callable
+from functools import partial
 
 import pyarrow as pa
 
 from .. import fitting, types
 from ..malformed import BadSchema
 from ..write_kernel import Part
+from . import scalars
 from .conformance import Place, Rules
 from .write_kernel import JsonWriter, Kind
 
@@ -32,13 +35,19 @@ def writer(top: pa.DataType, rules: Rules, prefix: bytes) -> JsonWriter:
             return Part(Kind.NUMERAL, name, convert=_AS_TEXT)
         if pa.types.is_timestamp(kind):
             return Part(Kind.TIMESTAMP, name, size=kind.tz is not None)
+        if pa.types.is_time(kind):
+            return Part(
+                Kind.STRING, name, convert=lambda times: _texts(scalars.clock_text, times.cast(pa.time64("us")))
+            )
+        if kind == types.DURATION:
+            return Part(Kind.STRING, name, convert=partial(_texts, scalars.interval_text))
         if pa.types.is_list(kind):
             return Part(Kind.ARRAY, name, [item(kind.value_type, (*place, 0), path)])
         if pa.types.is_map(kind) and (kind.key_type == pa.string() or pa.types.is_integer(kind.key_type)):
             pair = [Part(Kind.STRING, name, convert=_AS_TEXT), item(kind.item_type, (*place, 0), path)]
             pair[0].index, pair[1].index = 0, 1
             return Part(Kind.MAP, name, [Part(Kind.STRUCT, name, pair)])
-        if fitting.is_struct(kind):
+        if types.is_struct(kind):
             return Part(Kind.STRUCT, name, [member(field, (*place, n), path) for n, field in enumerate(kind)])
         shown = "a map with keys that are neither text nor integers" if pa.types.is_map(kind) else types.name_of(kind)
         raise BadSchema(f"{name} is {shown}. Cast it, or write the column with Spark's to_json and no format")
@@ -57,3 +66,9 @@ def writer(top: pa.DataType, rules: Rules, prefix: bytes) -> JsonWriter:
     if top in (pa.string(), pa.binary()):
         raise BadSchema(f"it is {types.name_of(top)}. If it is JSON already, remove the format")
     return JsonWriter(part(top, (), ""), prefix)
+
+
+def _texts(spell: Callable[[int], str], micros: pa.Array) -> pa.Array:
+    return pa.array(
+        [None if each is None else spell(each) for each in micros.cast(pa.int64()).to_pylist()], pa.string()
+    )

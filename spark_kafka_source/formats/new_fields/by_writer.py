@@ -7,11 +7,12 @@ from itertools import pairwise
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from ...arrays import positions
 from .. import types
 from ..base import Context, Decoded, Extra, Format
 from ..columns import Finder, Seen, last_headers
-from ..connect import shapes
-from ..connect.converting import Conversion, stored_paths
+from ..connect import matching, placeholders, shapes
+from ..connect.converting import Conversion
 from ..connect.writers import Writers, writers_of
 from ..framing.prefixes import Writer
 from ..json import conformance, write_plan
@@ -78,22 +79,25 @@ def rescued(
     shape, texts = writers.shape(writer, None), []
     problems: dict[int, str] = {}
     kind, done = only_new(shape.kind, tree), 0
-    decoder = writers.decoder(writer, shape, list(stored_paths(shape, kind)))
+    matched = matching.for_reader(shape, kind, matching.Guide())
+    decoder = writers.decoder(writer, shape, list(matching.stored_paths(matched, kind)))
     for piece in decoder.decode(pa.record_batch({column: payloads})):
-        conversion = Conversion(context, pinned=False)
-        values = conversion.convert(piece.values, shape, kind, "", pa.array(range(len(piece.values))))
+        conversion = Conversion(context, pinned=False, long_times=True)
+        values = conversion.convert(piece.values, matched, kind, "", positions(len(piece.values)))
         if context.row_fields:
             values = pc.coalesce(*(pc.struct_field(values, name) for name in context.row_fields))
         values = values.cast(_writable(values.type))
-        # The writer's result lasts only until its next call.
-        text = pa.concat_arrays([write_plan.writer(values.type, conformance.Rules(), b"").write(values)])
+        text = write_plan.writer(values.type, conformance.Rules(), b"").write(values)
         texts.append(pc.if_else(pc.equal(text, b"{}"), None, text).cast(pa.string()))
-        problems |= {done + row: reason for row, reason in (conversion.problems | piece.problems).items()}
+        sides = tuple(f"{name}." for name in context.row_fields[1:])  # There it is null, as in the column `before`.
+        lacking = [row for row, names in conversion.unavailable.items() if not all(n.startswith(sides) for n in names)]
+        found = dict.fromkeys(lacking, placeholders.IN_A_NEW_FIELD) | conversion.problems | piece.problems
+        problems |= {done + row: reason for row, reason in found.items()}
         done += len(values)
     return Decoded(pa.concat_arrays(texts), problems)
 
 
 def _writable(kind: pa.DataType) -> pa.DataType:
-    """JSON has no intervals, so they become microseconds."""
+    """Intervals become microseconds."""
     parts = {name: _writable(part) for name, part in shapes.parts_of(kind).items()}
     return pa.int64() if kind == types.DURATION else shapes.rebuilt(kind, parts)

@@ -32,12 +32,13 @@ def find(column: str, sift: Sift, records: pa.RecordBatch, seen: Seen) -> Iterat
 
 
 def _texts(documents: list[Any]) -> Decoded:
-    return Decoded(pa.array(list(map(_text, documents)), pa.string()), {})
+    return Decoded(pa.array(list(map(json_text, documents)), pa.string()), {})
 
 
-def _text(value: Any) -> str:
+def json_text(value: Any, *, ascii_only: bool = True) -> str:
+    inner = partial(json_text, ascii_only=ascii_only)
     if isinstance(value, dict):
-        return "{" + ",".join([f"{json.dumps(name)}:{_text(each)}" for name, each in value.items()]) + "}"
+        return "{" + ",".join([f"{inner(name)}:{inner(each)}" for name, each in value.items()]) + "}"
     if isinstance(value, list):
-        return f"[{','.join(map(_text, value))}]"
-    return value if isinstance(value, Verbatim) else json.dumps(value)
+        return f"[{','.join(map(inner, value))}]"
+    return value if isinstance(value, Verbatim) else json.dumps(value, ensure_ascii=ascii_only)

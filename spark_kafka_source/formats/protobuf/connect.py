@@ -15,12 +15,10 @@ from ..settings import Schemas, TypedColumn
 from . import descriptors, schema
 from .descriptors import Catalogue, Type
 
-_BOXES = ("Double", "Float", "Int64", "UInt64", "Int32", "UInt32", "Bool", "String", "Bytes")
 _MEANINGS = {
     ".confluent.type.Decimal": Meaning.DECIMAL,
     ".google.type.Date": Meaning.DATE,
     ".google.type.TimeOfDay": Meaning.TIME,
-    **{f".google.protobuf.{name}Value": Meaning.BOXED for name in _BOXES},
 }
 _FIELD_META, _PARAMS = 1088, 2  # Confluent's option, and its map.
 
@@ -43,7 +41,8 @@ class ProtobufWriters(RegisteredWriters):
 def _message(catalogue: Catalogue, message: Type, stored: pa.DataType) -> Shape:
     kinds = shapes.parts_of(stored)
     members = [each for each in schema.members(catalogue, message, None) if each.descriptor.name in kinds]
-    return Shape(stored, parts={m.descriptor.name: _field(catalogue, m, kinds[m.descriptor.name]) for m in members})
+    fields = ((each.descriptor, _field(catalogue, each, kinds[each.descriptor.name])) for each in members)
+    return Shape(stored, parts={own.name: shape._replace(number=own.number) for own, shape in fields})
 
 
 def _field(catalogue: Catalogue, member: schema.Member, stored: pa.DataType) -> Shape:

@@ -6,7 +6,7 @@ from libc.stdint cimport int64_t
 from ..kernel cimport MAX_DEPTH, Column, Reader
 
 cdef int SIGNED, UNSIGNED, ZIGZAG, BOOLEAN, ENUM, BYTES, TEXT, TIME, MESSAGE, VARINT, EIGHT_BYTES, SIZED, FOUR_BYTES
-cdef int START_GROUP, SKIPPED
+cdef int START_GROUP, BOX, MARK, SKIPPED
 cdef int64_t MAX_SECONDS
 
 
@@ -39,6 +39,10 @@ cdef class ProtobufReader(Reader):
     @cython.locals(kind=int, outer=int64_t)
     @cython.final
     cdef int _one(self, Field field, int64_t tag) except -1
+
+    @cython.locals(outer=int64_t, row=int64_t, tag=int64_t)
+    @cython.final
+    cdef int _box(self, Field value, int64_t size) except -1
 
     @cython.locals(value=int64_t, big=object)
     @cython.final

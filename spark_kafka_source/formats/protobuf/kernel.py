@@ -30,12 +30,14 @@ class Kind(IntEnum):
     BYTES = auto()
     TEXT = auto()
     TIME = auto()  # A Timestamp or Duration.
+    BOX = auto()  # One of Google's wrappers. Its one child reads the value.
+    MARK = auto()  # A message without fields, which gives true.
     MESSAGE = auto()
     SKIPPED = auto()
 
 
 # Compiled, these are C variables.
-SIGNED, UNSIGNED, ZIGZAG, BOOLEAN, ENUM, BYTES, TEXT, TIME, MESSAGE, SKIPPED = map(int, Kind)
+SIGNED, UNSIGNED, ZIGZAG, BOOLEAN, ENUM, BYTES, TEXT, TIME, BOX, MARK, MESSAGE, SKIPPED = map(int, Kind)
 VARINT, EIGHT_BYTES, SIZED, START_GROUP, FOUR_BYTES = 0, 1, 2, 3, 5
 MAX_SECONDS = 315_576_000_000  # Protobuf's own limit, 10,000 years.
 
@@ -132,8 +134,29 @@ class ProtobufReader(Reader):
             self.end = outer
             if field.repeated:
                 self._close(field)
+        elif kind == BOX:
+            self._box(field.children[0], self._size(field, tag))
+        elif kind == MARK:
+            if self.take(self._size(field, tag)) < self.at:
+                self.note_strange()
+            field.target.add_number(1)
         elif not (self._time(field.target, self._size(field, tag)) if kind == TIME else self._number(field)):
             raise Malformed(field.problem)
+
+    def _box(self, value: Field, size: int) -> None:
+        outer, row = self._enter(size), value.column.count
+        while self.at < self.end:
+            tag = self.varint()
+            if tag >> 3 != 1:
+                self._skip(tag, 0)
+            elif tag & 7 != value.wire:
+                raise Malformed(value.problem)
+            else:
+                value.column.truncate(row)
+                self._one(value, tag)
+        self.end = outer
+        if value.column.count == row:
+            value.column.add_object(value.default)
 
     def _number(self, field: Field) -> bool:
         if field.wire == VARINT:

@@ -66,7 +66,9 @@ def _fields_of(
     catalogue: Catalogue, message: Type, within: tuple[str, ...]
 ) -> tuple[set[int], dict[int, tuple[str, Type]]]:
     """All of their numbers, and the names and types of those that are read as messages."""
-    members = (each for each in schema.members(catalogue, message, within) if each.form.kind == Kind.MESSAGE)
+    members = (
+        each for each in schema.members(catalogue, message, within) if each.form.kind in (Kind.MESSAGE, Kind.MARK)
+    )
     nested = {each.descriptor.number: (each.descriptor.name, each.type) for each in members if each.type}
     return {each.number for each in message.descriptor.field}, nested
 

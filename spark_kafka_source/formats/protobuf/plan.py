@@ -76,6 +76,9 @@ def _plan(theirs: Catalogue, written: Type, ours: Catalogue, wanted: Type, root:
                 if source and target.type and target.form.kind == Kind.MESSAGE:
                     inner = child.children[0] if target.repeated else child
                     fill(field, source.type, target.type, inner, (*within, wanted.name))
+                elif source and target.form.kind == Kind.BOX:
+                    inner = child.children[0] if target.repeated else child
+                    field.children.append(_field(schema.boxed(theirs, source), schema.boxed(ours, target), inner))
             if source:
                 plan.by_number[target.descriptor.number] = field
             if target.oneof is not None:
@@ -111,7 +114,9 @@ def _conversion(source: Member, target: Member) -> Kind | None:
             return Kind.ENUM if written.wire == 0 and written.kind != Kind.ZIGZAG else None
         return Kind.SIGNED if written.kind == Kind.ENUM else written.kind
     if wanted.kind == Kind.BYTES:
-        return Kind.BYTES if written.kind in (Kind.BYTES, Kind.TEXT, Kind.TIME, Kind.MESSAGE) else None
+        return Kind.BYTES if not _is_whole_number(written) and written.kind != Kind.SIGNED else None
+    if {written.kind, wanted.kind} == {Kind.MARK, Kind.MESSAGE} or written.kind == wanted.kind == Kind.BOX:
+        return wanted.kind
     if wanted.kind == Kind.TEXT:  # A serialized message may well be valid UTF-8, but it is no text.
         return Kind.TEXT if written.kind in (Kind.BYTES, Kind.TEXT) and not source.descriptor.type_name else None
     return wanted.kind if (written.kind, written.arrow) == (wanted.kind, wanted.arrow) else None

@@ -43,6 +43,11 @@ _SCALARS = {
     "bytes": Form(Kind.BYTES, 2, pa.binary()),
 }
 _TIMES = {".google.protobuf.Timestamp": types.TIMESTAMP, ".google.protobuf.Duration": types.DURATION}
+_BOXES = {
+    f".google.protobuf.{name}Value": _SCALARS[name.lower()] for name in ("Double", "Float", "Bool", "String", "Bytes")
+}
+_BOXES |= {f".google.protobuf.{name}Value": _SCALARS[name.lower()] for name in ("Int64", "UInt64", "Int32", "UInt32")}
+_MARK = Form(Kind.MARK, _SIZED, pa.bool_())  # Parquet cannot hold an empty struct.
 
 
 class Member(NamedTuple):
@@ -79,7 +84,9 @@ class Member(NamedTuple):
         """What a message without the field means, as its column stores it. None where absence can be told."""
         field, kind, is_entry = self.descriptor, self.form.arrow, self.owner.descriptor.options.map_entry
         if self.is_message and is_entry:
-            return b"" if kind == pa.binary() else 0  # An entry always has a value.
+            return (
+                b"" if kind in (pa.binary(), pa.string()) else int(self.form.kind == Kind.MARK)
+            )  # An entry always has a value.
         if self.is_message or not (self.is_implicit or is_entry or field.HasField("default_value")):
             return None
         text: str = field.default_value
@@ -106,10 +113,10 @@ def members(catalogue: Catalogue, message: Type, within: tuple[str, ...] | None)
             form = Form(Kind.TIME, 2, _TIMES[named.name])
         elif named and hasattr(named.descriptor, "value"):
             form = Form(Kind.ENUM, 0, pa.string())
-        elif named and within is not None and not named.descriptor.field:
-            if not message.descriptor.options.map_entry:
-                continue  # As from_protobuf does. Parquet cannot hold an empty struct.
-            form = _SCALARS["bytes"]  # A map's keys are worth having all the same.
+        elif named and named.name in _BOXES:
+            form = Form(Kind.BOX, _SIZED, _BOXES[named.name].arrow)
+        elif named and not named.descriptor.field:
+            form = _SCALARS["bytes"] if within is not None and message.descriptor.options.map_entry else _MARK
         elif named and (within is None or named.name not in (*within, message.name)):
             form = Form(Kind.MESSAGE, 2, None)
         else:
@@ -118,6 +125,12 @@ def members(catalogue: Catalogue, message: Type, within: tuple[str, ...] | None)
             form = form._replace(wire=_GROUP)
         found.append(Member(field, form, named, message))
     return found
+
+
+def boxed(catalogue: Catalogue, box: Member) -> Member:
+    """The value in one of Google's wrappers."""
+    assert box.type
+    return members(catalogue, box.type, None)[0]
 
 
 def unknown_prefix(enum: Type) -> str:

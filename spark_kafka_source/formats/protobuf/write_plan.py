@@ -6,10 +6,10 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from google.protobuf.descriptor_pb2 import FeatureSet, FieldDescriptorProto
 
-from .. import fitting
+from .. import fitting, types
 from ..fitting import Convert, inside, subject
 from ..framing.prefixes import to_varint
-from ..malformed import Misfit
+from ..malformed import Malformed, Misfit
 from ..write_kernel import Part
 from . import kernel, schema
 from .descriptors import Catalogue, Type
@@ -18,10 +18,11 @@ from .write_kernel import Kind, ProtobufWriter
 
 _WIDTHS = {1: 8, 5: 4}  # By wire type.
 _SIZED, _GROUP = 2, 3
+_MESSAGES = kernel.Kind.MESSAGE, kernel.Kind.BOX, kernel.Kind.MARK
 
 
 def writer(kind: pa.DataType, catalogue: Catalogue, message: Type, prefix: bytes) -> ProtobufWriter:
-    if not fitting.is_struct(kind):
+    if not types.is_struct(kind):
         raise fitting.misfit(kind, f"the message {message.name[1:]}, which takes a struct", "")
     return ProtobufWriter(_Planner(catalogue).message(Kind.GROUP, kind, message, ""), prefix)
 
@@ -30,10 +31,13 @@ class _Planner:
     def __init__(self, catalogue: Catalogue) -> None:
         self._catalogue = catalogue
 
-    def message(self, sort: Kind, kind: pa.DataType, message: Type, path: str, closing: int = 0) -> Part:
+    def message(
+        self, sort: Kind, kind: pa.DataType, message: Type, path: str, closing: int = 0, pack: Convert | None = None
+    ) -> Part:
+        """`pack` makes a struct of that kind from the column."""
         members = sorted(schema.members(self._catalogue, message, None), key=lambda each: each.descriptor.number)
         indexes = fitting.field_indexes(kind, [each.descriptor.name for each in members], path)
-        children, oneofs = [], defaultdict(list)
+        children, oneofs, marks = [], defaultdict(list), []
         is_entry = message.descriptor.options.map_entry
         for member, index in zip(members, indexes, strict=True):
             name = inside(path, member.descriptor.name)
@@ -46,13 +50,18 @@ class _Planner:
             children.append(child)
             if member.oneof is not None:
                 oneofs[member.oneof].append(index)
+                marks += [index] * _is_mark(kind.field(index).type, member)
         rivals = [group for group in oneofs.values() if len(group) > 1]
-        return Part(sort, subject(path), children, fitting.at_most_one(rivals, path) if rivals else None, closing)
+        return Part(
+            sort, subject(path), children, fitting.at_most_one(rivals, path, marks) if rivals else pack, closing
+        )
 
     def _field(self, kind: pa.DataType, member: Member, path: str) -> Part:
         if not member.repeated:
             part = self._one(kind, member, path)
-            part.implicit = member.is_implicit and not member.owner.descriptor.options.map_entry
+            part.implicit = (
+                member.is_implicit or _is_mark(kind, member)
+            ) and not member.owner.descriptor.options.map_entry
             return part
         is_map = bool(member.type and member.form.arrow is None and member.type.descriptor.options.map_entry)
         if not (pa.types.is_map(kind) if is_map else pa.types.is_list(kind)):
@@ -66,9 +75,17 @@ class _Planner:
 
     def _one(self, kind: pa.DataType, member: Member, path: str) -> Part:
         form, tag = member.form, member.descriptor.number << 3 | member.form.wire
-        if form.kind == kernel.Kind.MESSAGE and member.type and fitting.is_struct(kind):
-            is_group = form.wire == _GROUP
-            part = self.message(Kind.GROUP if is_group else Kind.MESSAGE, kind, member.type, path, is_group * (tag + 1))
+        if _is_mark(kind, member):
+            # All of it is in its head. Only a single field can stand for false, by being left out.
+            single = not (member.repeated or _is_required(member) or member.owner.descriptor.options.map_entry)
+            part = Part(Kind.FIXED_NUMBER, subject(path), convert=None if single else _only_true)
+            part.head = to_varint(tag) + (to_varint(tag + 1) if form.wire == _GROUP else b"\0")
+            return part
+        pack = _packer(kind, member, subject(path))
+        if form.kind in _MESSAGES and member.type and (pack or types.is_struct(kind)):
+            is_group, fields = form.wire == _GROUP, pack(pa.nulls(0, kind)).type if pack else kind
+            sort = Kind.GROUP if is_group else Kind.MESSAGE
+            part = self.message(sort, fields, member.type, path, is_group * (tag + 1), pack)
         elif form.wire != _GROUP and (scalar := _scalar(kind, member)):
             part = Part(scalar[0], subject(path), convert=scalar[1], size=_WIDTHS.get(form.wire, 0))
         else:
@@ -95,9 +112,47 @@ def _scalar(kind: pa.DataType, member: Member) -> tuple[Kind, Convert | None] | 
         case kernel.Kind.TIME if kind == form.arrow:
             return Kind.TIMESTAMP if pa.types.is_timestamp(kind) else Kind.DURATION, None
         # Binary may be a serialized message, as the source gives for one inside itself.
-        case kernel.Kind.TEXT | kernel.Kind.BYTES | kernel.Kind.MESSAGE if kind == (form.arrow or pa.binary()):
+        case kernel.Kind.MESSAGE | kernel.Kind.MARK if kind == pa.binary():
+            return Kind.BYTES, None
+        case kernel.Kind.TEXT | kernel.Kind.BYTES if kind == form.arrow:
             return Kind.BYTES, None
     return None
+
+
+def _is_mark(kind: pa.DataType, member: Member) -> bool:
+    return member.form.kind == kernel.Kind.MARK and bool(pa.types.is_boolean(kind))
+
+
+def _only_true(marks: pa.Array) -> pa.Array:
+    return pc.if_else(marks, marks, None)
+
+
+def _packer(kind: pa.DataType, member: Member, name: str) -> Convert | None:
+    """For a message of Google's that stands for one value, from that value to the message's fields."""
+
+    def packed(values: pa.Array, **fields: pa.Array) -> pa.Array:
+        return pa.StructArray.from_arrays(list(fields.values()), list(fields), mask=values.is_null())
+
+    def day(days: pa.Array) -> pa.Array:
+        fields = {part: getattr(pc, part)(days).cast(pa.int32()) for part in ("year", "month", "day")}
+        if pc.or_(pc.less(fields["year"], 1), pc.greater(fields["year"], 9999)).true_count:
+            raise Malformed(f"{name} lies outside the years 1 to 9999")
+        return packed(days, **fields)
+
+    def clock(times: pa.Array) -> pa.Array:
+        rest, fields = fitting.since_midnight(10**9, name)(times), {}
+        for part, size in ("hours", 3600 * 10**9), ("minutes", 60 * 10**9), ("seconds", 10**9), ("nanos", 1):
+            fields[part] = (count := pc.divide(rest, size)).cast(pa.int32())
+            rest = pc.subtract(rest, pc.multiply(count, size))
+        return packed(times, **fields)
+
+    if member.form.kind == kernel.Kind.BOX and not pa.types.is_struct(kind):
+        return lambda values: packed(values, value=values)
+    if member.type and member.type.name == ".google.type.Date" and kind == pa.date32():
+        return day
+    return (
+        clock if member.type and member.type.name == ".google.type.TimeOfDay" and fitting.is_time_of_day(kind) else None
+    )
 
 
 def _enum_numbers(enum: Type) -> Convert:
