@@ -20,7 +20,7 @@ from ..support.waiting import wait_for
 JSON_CONVERTER = "org.apache.kafka.connect.json.JsonConverter"
 _PLUGINS = (
     "io.debezium:debezium-connector-postgres:3.1.3.Final:tar.gz:plugin",
-    "io.debezium:debezium-connector-mariadb:3.1.3.Final:tar.gz:plugin",
+    "io.debezium:debezium-connector-mariadb:3.1.0.Final:tar.gz:plugin",
 )
 _CONVERTER = "io.apicurio:apicurio-registry-utils-converter:2.6.13.Final"
 
