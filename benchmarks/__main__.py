@@ -9,11 +9,11 @@ from tests.support.drivers import in_new_process
 from tests.support.secured import free_ports, listeners
 from tests.support.spark import conf_file
 
-from . import chart, hand_over, memory, planning, search, speed, writing
+from . import chart, growth, hand_over, memory, planning, search, speed, writing
 from .data import fill
 from .workloads import WORKLOADS
 
-PARTS = [*WORKLOADS, *writing.WRITINGS, "memory", "write-memory", "hand-over", "search", "planning"]
+PARTS = [*WORKLOADS, *writing.WRITINGS, "memory", "write-memory", "hand-over", "search", "planning", "growth"]
 RESULTS = Path("build/speeds.json")  # The latest of each workload, so that a chart can span several runs.
 # Without the optimising compiler a broker encrypts so slowly that the TLS workload would measure it, not the readers.
 BROKER_JVM = "-XX:TieredStopAtLevel=4"
@@ -76,6 +76,8 @@ def main() -> None:
             search.measure(kafka, arguments.rounds)
         if "planning" in parts:
             planning.measure(kafka)
+    if "growth" in parts:
+        growth.measure()
 
 
 main()

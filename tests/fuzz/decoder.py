@@ -1,18 +1,14 @@
-"""The fuzz target for the record decoder. `make fuzz` builds its kernel with sanitizers and runs it."""
+"""The fuzz target for the record decoder."""
 
 import contextlib
-
-import atheris
+from unittest.mock import patch
 
 from spark_kafka_source import RecordError
 from spark_kafka_source.model import COLUMNS, MAX_LONG, AbortedTransaction, TopicPartition
 from spark_kafka_source.options.reading import DecodeSettings
+from spark_kafka_source.records import decoder
 
-with atheris.instrument_imports(include=["spark_kafka_source.records"]):
-    from spark_kafka_source.records import decoder
-
-from tests.fuzz.harness import fuzz
-from tests.support.batches import APPEND_TIME, CODECS, TRANSACTIONAL, Record, batch, marker
+from ..support.batches import APPEND_TIME, CODECS, TRANSACTIONAL, Record, batch, marker
 
 TP = TopicPartition("t", 0)
 
@@ -25,10 +21,11 @@ def one_input(data):
     start, end = (2, 6) if flags & 1 else (0, MAX_LONG)
     columns = tuple(COLUMNS) if flags & 2 else ("offset", "value")
     # Small buffers, so that the sanitizer's red zones are near.
-    decoder.ARROW_BATCH_ROWS, decoder.ARROW_BATCH_BYTES = (3, 63) if flags & 4 else (63, 1023)
+    most_rows, most_bytes = (3, 63) if flags & 4 else (63, 1023)
     settings = DecodeSettings(columns, check_crcs=False, null_timestamps=bool(flags & 8), max_batch_bytes=1 << 14)
     offsets = []
-    with contextlib.suppress(RecordError):
+    small = patch.multiple(decoder, ARROW_BATCH_ROWS=most_rows, ARROW_BATCH_BYTES=most_bytes)
+    with small, contextlib.suppress(RecordError):
         chunk = decoder.frame(
             TP, data[1:], start, end, [AbortedTransaction(producer=7, first_offset=0)] if flags & 16 else []
         )
@@ -47,4 +44,5 @@ def seeds():
         yield from (bytes([flags]) + log for flags in (2, 7, 30))
 
 
-fuzz(one_input, seeds(), decoder.kernel)
+def target():
+    return one_input, list(seeds())

@@ -1,3 +1,5 @@
+"""Runs the target that the first argument names under libFuzzer, on the kernels that `run` has built."""
+
 import os
 import sys
 import tempfile
@@ -8,11 +10,16 @@ from pathlib import Path
 import atheris
 import pyarrow as pa
 
+with atheris.instrument_imports(include=["spark_kafka_source.records", "spark_kafka_source.formats.connect"]):
+    from spark_kafka_source.formats import kernel
+
+    from .targets import TARGETS
+
 # Arrow pads each buffer to a multiple of 64 bytes, and the sanitizer cannot see an overrun into the padding.
 pa.allocate_buffer = lambda size: array("B", [0]) * size
 
 
-def fuzz(one_input, seeds, kernel):
+def fuzz(one_input, seeds):
     assert kernel.__file__.endswith(".so")
     assert "fuzz" in kernel.__file__
     sys.unraisablehook = _crash
@@ -27,3 +34,6 @@ def _crash(unraisable):
     # Code that runs without the GIL cannot raise, so a failed bounds check arrives here.
     traceback.print_exception(unraisable.exc_value)
     os.abort()
+
+
+fuzz(*TARGETS[sys.argv.pop(1)]())
