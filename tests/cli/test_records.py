@@ -136,9 +136,11 @@ def test_a_value_may_be_any_json_and_a_line_may_be_kcats():
     assert lines.from_json(json.dumps(kcat).encode()) == (b"red", b"k", [("h", b"1")], NEW_YEAR, 0)
 
 
-def test_a_full_disk_gives_one_line(kafka, topic):
+@pytest.mark.parametrize("verb", ["read", "topics"])
+def test_a_full_disk_gives_one_line(kafka, topic, verb):
     topic.write(1)
-    command = [sys.executable, "-m", "spark_kafka_source", "read", topic.name, "-b", kafka.bootstrap_servers]
+    command = [sys.executable, "-m", "spark_kafka_source", verb, "-b", kafka.bootstrap_servers]
+    command += [topic.name] if verb == "read" else []
     with Path("/dev/full").open("w") as full:
         result = subprocess.run(command, stdout=full, stderr=subprocess.PIPE, text=True)
     assert (result.returncode, result.stderr) == (1, "zkafka: Cannot go on: No space left on device.\n")

@@ -4,6 +4,7 @@ import pytest
 
 from spark_kafka_source import OptionError, parse_raw
 
+from ..support.connect import event
 from ..support.formats import avro_bytes, avro_record
 
 
@@ -34,3 +35,14 @@ def test_plain_columns_with_an_inferred_schema(spark):
     assert "error" not in parse_raw(bad, valueFormat="json", valueSchema="a INT").columns
     with pytest.raises(OptionError, match="no binary column rawKey or key"):
         parse_raw(stored, keyFormat="string")
+
+
+def test_a_streams_change_events_need_a_schema_and_the_error_says_why(spark, kafka, topic, tmp_path):
+    kafka.produce(topic.name, [event("c", {"id": 7})])
+    stream = spark.readStream.format("zkafka").options(**topic.options, startingOffsets="earliest").load()
+    options = {"valueFormat": "json", "changeFeed": "debezium"}
+    with pytest.raises(OptionError, match=r"a streaming DataFrame cannot be sampled.*valueSchema"):
+        parse_raw(stream, **options)
+    rows = parse_raw(stream, **options, valueSchema="id INT").select("op", "value.id").writeStream
+    rows.trigger(availableNow=True).start(str(tmp_path / "rows"), checkpointLocation=str(tmp_path)).awaitTermination()
+    assert spark.read.load(str(tmp_path / "rows")).collect() == [("c", 7)]

@@ -5,6 +5,7 @@ from pyspark.errors import AnalysisException, PySparkException
 from pyspark.sql import functions as f
 from pyspark.sql.avro.functions import to_avro
 
+from ..support.formats import avro_bytes, avro_record, logical
 from ..support.sinks import consumed, sink_options
 from ..support.topics import Topic
 
@@ -106,6 +107,19 @@ def test_refusals(spark, topic):
     with pytest.raises(PySparkException, match=r"forbids the option kafka\.send\.buffer\.bytes"):
         save(rows, topic, **{"kafka.send.buffer.bytes": 1})
     assert topic.ends() == {0: 0}
+
+
+def test_a_column_nested_too_deep_is_refused_by_its_limit(spark, topic):
+    kind = "struct<a:" * 100 + "int" + ">" * 100
+    with pytest.raises(AnalysisException, match="nested more than 30 deep"):
+        save(spark.sql(f"SELECT cast(null AS {kind}) value"), topic, valueFormat="json")
+
+
+@pytest.mark.parametrize("starts", ["INTERVAL '09:30' HOUR TO MINUTE", "TIME'09:30:00'"])
+def test_a_time_of_day(spark, topic, starts):
+    schema = avro_record("Shift", starts=logical("long", "time-micros"))
+    save(spark.sql(f"SELECT struct({starts} starts) value"), topic, valueFormat="avro", valueSchema=schema)
+    assert values(topic) == [avro_bytes(schema, {"starts": 34_200_000_000})]
 
 
 def test_sql(spark, topic):

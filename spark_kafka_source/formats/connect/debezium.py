@@ -54,7 +54,8 @@ def needed_of(needed: Mapping[str, Collection[tuple[str, ...]]]) -> frozenset[tu
 
 def facts_decoder(column: TypedColumn, context: Context) -> Decoder:
     """It gives a struct of those FACTS that the query needs."""
-    wanted = types.narrowed(column.connect_type, [path for path in column.needed if path[0] in FACTS])
+    needed = types.narrowed(column.connect_type, column.needed)
+    wanted = pa.struct([field for field in needed if field.name in FACTS])
     column, context = replace(column, new_fields=NewFields.IGNORE), context._replace(row_fields=ROW_FIELDS)
     return ConnectDecoder(column, context, column.connect_type, wanted)
 
