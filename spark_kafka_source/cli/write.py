@@ -77,7 +77,7 @@ def _without_mark(first: bytes) -> bytes:
 def _records(line: bytes | None, most: int, *, as_json: bool, binary: bool) -> list[Record]:
     if line is not None:
         if not binary:
-            _require_text(line)
+            _require_text(line, 'write {"base64": ...}' if as_json else "add --binary")
             if not line.strip():
                 return []
         record = from_json(line) if as_json else Record(line)
@@ -87,9 +87,9 @@ def _records(line: bytes | None, most: int, *, as_json: bool, binary: bool) -> l
     raise ValueError(f"it is larger than kafka.max.request.size, which is {most:,} bytes")
 
 
-def _require_text(line: bytes) -> None:
+def _require_text(line: bytes, advice: str) -> None:
     if b"\0" in line or line.decode(errors="replace").encode() != line:
-        raise ValueError("it is not text in UTF-8. Save it as that, and not as UTF-16. For other bytes, add --binary")
+        raise ValueError(f"it is not text in UTF-8. Save it as that, and not as UTF-16. For other bytes, {advice}")
 
 
 def _send(records: Sequence[Record], settings: sink.SinkSettings, subject: str, *, keep_partitions: bool) -> None:

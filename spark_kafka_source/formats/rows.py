@@ -100,7 +100,7 @@ class RowParser:
                 self._decoders[column] = changes = debezium.ChangeDecoder(column, context, lenient=lenient)
                 self._facts = debezium.facts_decoder(column, context)
                 # A connector usually writes its keys as it does its values.
-                key = settings.feed.key or replace(column, name="key", schemas=(), message=None, versions=())
+                key = settings.feed.key or replace(column, name="key", schemas=(), layout=(), message=None, versions=())
                 for_keys = registry_for(format_named(key.format), key, settings, patience)
                 context = context._replace(writer_schemas=for_keys.by_id if for_keys else None)
                 row = debezium.columns_of(kind)["value"]
@@ -143,18 +143,13 @@ class RowParser:
 
     def _without_unwanted(self, rows: pa.RecordBatch, piece: Decoded, sift: Sift) -> tuple[pa.RecordBatch, Decoded]:
         """What is wrong with an event does not matter if its `op` or `source` rules it out."""
-
-        def with_facts() -> Batches:
-            arrays = dict(zip(rows.schema.names, rows.columns, strict=True))
-            facts = pa.concat_arrays([each.values for each in self._facts.decode(rows)])
-            arrays |= dict(zip((field.name for field in facts.type), facts.flatten(), strict=True))
-            yield pa.record_batch(arrays | {_ROW: positions(len(rows))}).filter(known := facts.is_valid())
-            unknown.append(positions(len(rows)).filter(pc.invert(known)))
-
-        unknown: list[pa.Array] = []
-        if (sifted := sift(all_rows := with_facts(), FOR_BAD_CHANGES)) is all_rows:
+        if sift(nothing := (), FOR_BAD_CHANGES) is nothing:  # No condition is on those, so they need not be read.
             return rows, piece
-        kept = pa.concat_arrays([*[each[_ROW] for each in sifted], *unknown]).sort()
+        arrays = dict(zip(rows.schema.names, rows.columns, strict=True)) | {_ROW: positions(len(rows))}
+        facts = pa.concat_arrays([each.values for each in self._facts.decode(rows)])
+        arrays |= dict(zip((field.name for field in facts.type), facts.flatten(), strict=True))
+        wanted = sift([pa.record_batch(arrays).filter(facts.is_valid())], FOR_BAD_CHANGES)
+        kept = pa.concat_arrays([arrays[_ROW].filter(facts.is_null()), *(each[_ROW] for each in wanted)]).sort()
         places = {row: place for place, row in enumerate(kept.to_pylist())}
         return rows.take(kept), Decoded(
             piece.values.take(kept),

@@ -121,6 +121,7 @@ class TypedColumn:
     inferred: bool = False
     connect_type: Any = None  # The Arrow type, under connectTypes.
     pinned: bool = False  # Whether the user chose that.
+    layout: Schemas = ()  # The Avro schema whose unions that type follows.
     guide: Any = field(default=None, compare=False)  # That type's aliases and defaults, as a `matching.Guide`.
     needed: frozenset[tuple[str, ...]] = frozenset([()])  # The paths of the fields to build. The others are skipped.
 

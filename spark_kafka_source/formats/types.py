@@ -53,7 +53,9 @@ def children(kind: pa.DataType) -> list[pa.DataType]:
 
 
 def narrowed(kind: pa.DataType, paths: Collection[tuple[str, ...]]) -> pa.DataType:
-    """With only the fields on these paths, and all below their ends. Arrays and maps stay whole."""
+    """With only the fields on these paths, and all below their ends. A path leads through an array's items."""
+    if pa.types.is_list(kind) and () not in paths:
+        return array_of(narrowed(kind.value_type, paths))
     if () in paths or not pa.types.is_struct(kind) or kind == VARIANT:
         return kind
     below: dict[str, list[tuple[str, ...]]] = {}

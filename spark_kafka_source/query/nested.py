@@ -41,9 +41,8 @@ def member(term: Term, owner: Value) -> Value:
     if holder.get_field_index(name) < 0:
         name = spelled(term, name, holder.names, "field")
     index = holder.get_field_index(name)
-    inner = holder.field(index).type
+    inner, path = holder.field(index).type, owner.path and (*owner.path, name)
     if holder is kind:
-        path = owner.path and (*owner.path, name)
         return Value(term, inner, lambda rows: _field(owner.run(rows), index), path=path)
 
     def of_each_item(rows: Rows) -> pa.Array:
@@ -51,7 +50,7 @@ def member(term: Term, owner: Value) -> Value:
         items = [pc.struct_field(lists.values, [index])]
         return pa.Array.from_buffers(types.array_of(inner), len(lists), lists.buffers()[:2], -1, lists.offset, items)
 
-    return Value(term, types.array_of(inner), of_each_item)
+    return Value(term, types.array_of(inner), of_each_item, path=path)
 
 
 def _field(structs: pa.Array, index: int) -> pa.Array:

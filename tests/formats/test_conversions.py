@@ -194,3 +194,28 @@ def test_a_placeholder_is_not_rescued():
 def test_json_text_becomes_a_variant():
     [row] = outcomes([event("c", {"x": '{"a": 1}', "y": "{"}, x=JSON, y="string")], schema="x VARIANT, y VARIANT")
     assert [VariantVal(**each).toPython() for each in row.values()] == [{"a": 1}, "{"]
+
+
+@pytest.mark.parametrize(
+    ("ddl", "token", "expected"),
+    [
+        ("DOUBLE", "9007199254740993", None),
+        ("DOUBLE", "9007199254740992", 2.0**53),
+        ("DOUBLE", "1.234567890123456789", None),
+        ("DOUBLE", "3.8245308408134393E25", 3.8245308408134393e25),  # Java's last digit is not always the nearest.
+        ("FLOAT", "1.0E300", None),
+        ("FLOAT", "16777217", None),
+        ("FLOAT", "0.1234567891", None),
+        ("FLOAT", "1.0E10", 1e10),
+    ],
+)
+def test_a_float_without_a_schema_loses_no_digit(ddl, token, expected):
+    for after in f'{{"x": {token}}}', json.dumps(f'{{"x": {token}}}'):
+        [found] = outcomes([f'{{"op": "c", "after": {after}}}'.encode()], schema=f"x {ddl}")
+        assert found == {"x": expected} if expected else "does not fit" in found
+
+
+def test_a_time_beyond_a_day_has_a_text():
+    assert outcomes([event("c", {"x": 25 * 3600 * 10**6}, x=timed("MicroTime"))], schema="x STRING") == [
+        {"x": "25:00:00"}
+    ]

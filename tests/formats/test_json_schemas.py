@@ -111,6 +111,8 @@ def test_any_document_gives_valid_ddl_or_is_refused(document, wrap):
 
 def test_every_part_of_all_of_holds_and_a_whole_number_is_an_integer():
     day = {"allOf": [{"type": "string", "format": "date"}, {"type": "string", "minLength": 10}]}
+    split = {"type": "object", "properties": {"day": {"allOf": [{"type": "string"}, {"format": "date"}]}}}
+    assert "struct<`day`:date>" in parser_for("json", split).settings.schema
     seats = {"allOf": [{"type": "number"}, {"type": "integer"}]}
     parse = parser_for("json", {"type": "object", "properties": {"day": day, "seats": seats}})
     assert "struct<`day`:date,`seats`:bigint>" in parse.settings.schema

@@ -10,8 +10,8 @@ import pytest
 from spark_kafka_source import OptionError, RecordError
 from spark_kafka_source.formats.connect import decoder
 
-from ..support.connect import UNWRAPPED, bare, event, framed, outcomes, rows, timed, wrapped
-from ..support.formats import avro_bytes, avro_record, parser_for
+from ..support.connect import PLACEHOLDER, UNWRAPPED, bare, event, framed, outcomes, rows, timed, wrapped
+from ..support.formats import avro_bytes, avro_record, logical, parser_for
 
 OLD = avro_record("Member", nick="string")
 NEW = avro_record("Member", handle=("string", {"aliases": ["nick"]}), tier=("string", {"default": "basic"}))
@@ -171,3 +171,100 @@ def test_defaults_that_unfold_without_end_are_refused(local_registry):
     for connect in "false", "true":
         with pytest.raises((OptionError, RecordError), match="unfold to more than 100,000 values"):
             parser_for("avro", reader, connectTypes=connect, **local_registry.options)([value])
+
+
+def either(*names):
+    return [avro_record(name, ref="string") for name in names]
+
+
+def enum(*symbols, **more):
+    return {"type": "enum", "name": "E", "symbols": list(symbols)} | more
+
+
+@pytest.mark.parametrize("given", [False, True])
+@pytest.mark.parametrize(
+    ("written", "value", "wanted", "expected"),
+    [
+        (["int", "string"], 5, ["string", "int"], {"member1": 5}),
+        (["null", "string", "int"], 5, ["null", "boolean", "string", "long"], {"member2": 5}),
+        (either("Refund", "Sale"), ("Refund", {"ref": "a"}), either("Charge", "Refund"), {"member1": {"ref": "a"}}),
+        (either("Refund", "Sale"), ("Sale", {"ref": "a"}), either("Charge", "Refund"), "is record Sale"),
+        (either("Refund")[0], {"ref": "a"}, ["null", *either("Charge", "Refund")], {"member1": {"ref": "a"}}),
+        (either("Sale", "Refund"), ("Refund", {"ref": "a"}), ["null", *either("Refund")], {"ref": "a"}),
+        (["int", "string"], 5, "string", "is int"),
+    ],
+)
+def test_a_unions_branch_is_found_by_its_type_in_every_mode(local_registry, written, value, wanted, expected, given):
+    old, new = (avro_record(items={"type": "array", "items": each}) for each in (written, wanted))
+    old_id, _ = (local_registry.register(subject, each) for subject, each in (("old", old), ("t-value", new)))
+    values, options = [framed(old_id, avro_bytes(old, {"items": [value]}))], UNWRAPPED | local_registry.options
+    for connect in "false", "true":
+        [found] = outcomes(values, "avro", new if given else None, **options | {"connectTypes": connect})
+        if isinstance(expected, str):
+            assert expected in found
+        else:
+            assert {name: own for name, own in found["items"][0].items() if own is not None} == expected
+
+
+@pytest.mark.parametrize(
+    ("written", "value", "wanted", "expected"),
+    [
+        (avro_record("Audit", a="int"), 1, avro_record("Sale", a="int"), "is record Audit"),
+        (avro_record(a="int"), 1, avro_record(a="int", b="string"), "it lacks the field b"),
+        (avro_record(a=enum("A", "C")), "C", avro_record(a=enum("A", "B", default="A")), {"a": "A"}),
+        (
+            avro_record(a="long"),
+            86_400_000,
+            avro_record(a=logical("long", "timestamp-millis")),
+            {"a": datetime(1970, 1, 2, tzinfo=UTC)},
+        ),
+    ],
+)
+def test_a_given_avro_schema_resolves_alike_in_every_mode(local_registry, written, value, wanted, expected):
+    values = [framed(local_registry.register("old", written), avro_bytes(written, {"a": value}))]
+    plain, connect = (
+        outcomes(values, "avro", wanted, **UNWRAPPED | local_registry.options | {"connectTypes": each})
+        for each in ("false", "true")
+    )
+    assert plain == connect
+    assert expected in plain[0] if isinstance(expected, str) else plain == [expected]
+
+
+def test_no_default_goes_to_rows_that_never_had_it(local_registry):
+    eu = {"type": "string", "default": "eu"}
+    renamed = [event("c", {name: "us"}, **{name: eu}) for name in ("area", "region")]
+    assert outcomes(renamed)[0] == {"area": "us", "region": None}
+
+    def of_table(table, **more):
+        return event("c", {"id": 1}, id="int32", **more).replace(
+            b'"field": "after"', b'"field": "after", "name": "%s"' % table
+        )
+
+    tables = [of_table(b"a"), of_table(b"b"), of_table(b"b", region=eu)]
+    assert [row["region"] for row in outcomes(tables)] == [None, "eu", None]
+
+    def registered(**more):
+        whole = avro_record(after=avro_record("Value", id="int", **more), op="string")
+        return framed(local_registry.register("t-value", whole), avro_bytes(whole, {"after": {"id": 1}, "op": "c"}))
+
+    old, added = registered(), registered(region=("string", {"default": "eu"}))
+    for values, regions in ([old, added], ["eu", "eu"]), ([old, added, old], [None, "eu", None]):
+        assert [row["region"] for row in outcomes(values, "avro", **local_registry.options)] == regions
+
+
+def test_a_documents_field_may_be_unavailable():
+    values, ddl = [bare(json.dumps({"_id": 1, "c": PLACEHOLDER}), "u")], "_id INT, c STRING"
+    assert "did not log its unchanged field c" in outcomes(values, schema=ddl)[0]
+    [row] = rows(values, schema=ddl, unavailableValues="null", columns="value, unavailable")
+    assert (row["value"], row["unavailable"]) == ({"_id": 1, "c": None}, ["c"])
+
+
+@pytest.mark.parametrize(("key", "row"), [('"abc"', {"_id": "abc", "id": None}), ("abc", {"_id": None, "id": "abc"})])
+def test_a_key_tells_a_document_from_a_row_that_has_both_ids(key, row):
+    assert outcomes([bare(None, "d")], schema="_id STRING, id STRING", keys=[json.dumps({"id": key}).encode()]) == [row]
+
+
+@pytest.mark.parametrize("connect", ["false", "true"])
+def test_an_unselected_field_of_an_arrays_items_cannot_fail_the_query(connect):
+    options = UNWRAPPED | {"connectTypes": connect, "columns": "value.i.a", "mode": "failfast"}
+    assert rows([b'{"i": [{"a": 1, "b": "x"}]}'], schema="i ARRAY<STRUCT<a: INT, b: INT>>", **options) == [{"a": [1]}]

@@ -141,12 +141,31 @@ def test_the_user_chooses_among_records_that_fit_equally_well():
         encoded("avro", struct(ref="a"), union[0], valueMessage="Gift")
 
 
+def test_a_name_chooses_in_one_union_and_leaves_the_others_alone():
+    a, b, c, d = (avro_record(name, ref="string") for name in "ABCD")
+    rows = pa.array([{"x": {"ref": "a"}, "y": {"n": 1}}])
+    assert encoded("avro", rows, avro_record(x=[a, b], y=["B", avro_record("N", n="long")]), valueMessage="B") == [
+        b"\2\2a\2\2"
+    ]
+    with pytest.raises(OptionError, match=r"equally well\. Write a struct"):
+        encoded(
+            "avro",
+            pa.array([{"x": {"ref": "a"}, "y": {"ref": "b"}}]),
+            avro_record(x=[a, b], y=[c, d]),
+            valueMessage="B",
+        )
+    with pytest.raises(OptionError, match="no name for a record"):
+        encoded("avro", rows, valueMessage="int")
+
+
 @pytest.mark.parametrize(
     ("value", "kind", "message"),
     [
         ("n/a", logical("string", "uuid"), "not a UUID"),
         ("00000000-0000-4000-8000-000000000001\n", logical("string", "uuid"), "not a UUID"),
         (timedelta(1), logical("long", "time-micros"), "no time of day"),
+        ((2**31 - 1, pa.int32()), logical("int", "date"), "no date in the years"),
+        (2**62, logical("long", "timestamp-millis"), "no timestamp-millis in the years"),
         ((-1, pa.int32()), logical("int", "time-millis"), "no time of day"),
         (datetime(2300, 1, 1), logical("long", "local-timestamp-nanos"), "out of range"),
     ],
@@ -190,6 +209,8 @@ def test_protobufs_empty_messages_and_wrappers():
         True,
         *[None] * 3,
     ]
+    [(merged, _)] = parser_for("protobuf", text)([bytes.fromhex("1a0208071a00")])
+    assert merged["n"] == 7
 
 
 def test_a_schema_or_a_column_past_the_limits_is_refused():

@@ -1,27 +1,54 @@
 """The Avro schemas that Connect's converters register, which keep a type's name in `connect.name`."""
 
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from dataclasses import replace
-from functools import partial
+from functools import cached_property, partial
 
 import pyarrow as pa
 
+from .. import types
+from ..base import Decoder
+from ..columns import KernelDecoder
 from ..connect import shapes
 from ..connect.shapes import Meaning, Shape
-from ..connect.writers import RegisteredWriters
+from ..connect.writers import Paths, RegisteredWriters
+from ..framing.kernel import Framing, Prefix
 from ..malformed import BadSchema
 from ..settings import Schemas, TypedColumn
-from . import plan, schema
+from . import layout, plan, schema
 from .schema import Node
 
 
 class AvroWriters(RegisteredWriters):
     def described(self, schemas: Schemas, message: Sequence[int] | str | None) -> tuple[TypedColumn, Shape]:
-        top = schema.parse(schemas)
+        top = self._laid_out(schema.parse(schemas))
         try:
-            return replace(self._column, schemas=schemas), _shape(top, schema.arrow_type(top))
+            shape = _shape(top, schema.arrow_type(top))
         except (AttributeError, TypeError, ValueError):
             raise BadSchema("its connect.parameters are not valid") from None
+        return replace(self._column, schemas=schemas), shape._replace(layout=schemas)
+
+    def decoder(self, writer: Hashable, shape: Shape, needed: Paths) -> Decoder:
+        written, kind = schema.parse(shape.layout), types.narrowed(shape.stored, needed)
+        reader = plan.reader_of_one(written, self._laid_out(written), kind)
+        return KernelDecoder(self._column.name, kind, reader, Framing(Prefix.NONE, self._prefixes))
+
+    @cached_property
+    def _wanted(self) -> Node:
+        return schema.parse(self._column.layout)
+
+    def _laid_out(self, written: Node) -> Node:
+        if not self._column.layout:
+            return written
+        schema.arrow_type(written)  # This refuses one that contains itself, or is too large.
+        wanted = self._wanted
+        if self._context.row_fields and _is_envelope(written) and not _is_envelope(wanted):
+            wanted = layout.around(wanted, written, self._context.row_fields)
+        return layout.laid_out(written, wanted, given=self._column.pinned)
+
+
+def _is_envelope(node: Node) -> bool:
+    return node.kind == "record" and {"after", "op"} <= {spec["name"] for spec, _ in node.fields}
 
 
 def _shape(node: Node, stored: pa.DataType) -> Shape:

@@ -8,6 +8,7 @@ import pyarrow as pa
 
 from .. import fitting, types
 from ..malformed import BadSchema
+from .schema import PRIMITIVES
 
 _SCALARS: dict[pa.DataType, Any] = {
     pa.null(): "null",
@@ -66,7 +67,7 @@ def derive(top: pa.DataType, title: str | None, *, evolving: bool) -> Any:
 
     if pa.types.is_binary(top):
         raise BadSchema("it is binary. If it is Avro already, remove the format")
-    if title and not re.fullmatch(rf"{_NAME}(\.{_NAME})*", title):
+    if title and (not re.fullmatch(rf"{_NAME}(\.{_NAME})*", title) or title.rpartition(".")[2] in PRIMITIVES):
         raise BadSchema(f"'{title}' is no name for a record, as shop.Order is")
     space, _, name = (title or "topLevelRecord").rpartition(".")
     return of(top, name, space, "")

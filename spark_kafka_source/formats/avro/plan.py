@@ -68,6 +68,15 @@ def reader(
     return AvroReader(root, plan_for, None)
 
 
+def reader_of_one(written: Node, wanted: Node, kind: pa.DataType) -> AvroReader:
+    """For values that all have that writer. Raises BadSchema."""
+    root = columns.for_type(kind)
+    try:
+        return AvroReader(root, None, _Planner().read(written, wanted, root, ""))
+    except _ReaderFault as fault:
+        raise BadSchema(f"the reader schema cannot read it, as {fault}") from None
+
+
 class _Planner:
     """A mismatch becomes a step that fails, since Avro lets records pass that never reach it."""
 
@@ -81,9 +90,9 @@ class _Planner:
         subject = f"its field {path}" if path else "it"
         if written.kind == "union":
             return Step(Kind.UNION, None, "", [self.read(branch, wanted, column, path) for branch in written.parts])
-        if wanted.kind == "union" and (branch := _branch(written, wanted)):
+        if wanted.kind == "union" and (branch := branch_for(written, wanted)):
             return self._member(written, wanted, branch, column, path)
-        if not _matches(written, wanted):
+        if not matches(written, wanted):
             return Step(Kind.FAIL, None, f"{subject} is {written.shown}, and the reader schema has {wanted.shown}")
         match written.kind:
             case "record":
@@ -114,7 +123,7 @@ class _Planner:
         if branch.kind == "null":
             return Step(Kind.NOTHING, column, "")
         if not schema.is_struct(union):
-            widest = max(union.members, key=lambda member: member.kind in ("long", "double"))
+            widest = max(union.members, key=schema.is_wide)
             return self.read(written, widest, column, path)
         steps = []
         for number, member in enumerate(union.members):
@@ -167,8 +176,8 @@ def compare(written: Node, wanted: Node) -> Tree:
     if written.kind == "union":
         below = [compare(member, wanted) for member in written.members]
         return {f"member{n}": each for n, each in enumerate(below)} if schema.is_struct(written) else (*below, {})[0]
-    own = _branch(written, wanted) if wanted.kind == "union" else wanted
-    if own is None or not written.parts or not _matches(written, own):
+    own = branch_for(written, wanted) if wanted.kind == "union" else wanted
+    if own is None or not written.parts or not matches(written, own):
         return {}
     if written.kind != "record":
         return {ITEM: compare(written.parts[0], own.parts[0])}
@@ -230,9 +239,9 @@ def _to_float_bits(written: Node, wanted: Node) -> Callable[[int], int]:
     return convert
 
 
-def _branch(written: Node, union: Node) -> Node | None:
+def branch_for(written: Node, union: Node) -> Node | None:
     """The first that fits best."""
-    fitting = [branch for branch in union.parts if _matches(written, branch)]
+    fitting = [branch for branch in union.parts if matches(written, branch)]
     return min(fitting, key=partial(_distance, written), default=None)
 
 
@@ -246,7 +255,7 @@ def _same_name(written: Node, wanted: Node) -> bool:
     return written.name in (wanted.name, *aliases)
 
 
-def _matches(written: Node, wanted: Node) -> bool:
+def matches(written: Node, wanted: Node) -> bool:
     if written.scale is not None and (wanted.decimal or wanted.kind == "string"):
         return True  # The number is converted, whether it was stored as bytes or as a fixed of any size.
     if wanted.kind not in (written.kind, *_PROMOTIONS.get(written.kind, ())):

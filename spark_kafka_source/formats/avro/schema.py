@@ -11,7 +11,7 @@ from .. import types
 from ..malformed import BadSchema
 from ..settings import Schemas
 
-_PRIMITIVES = {
+PRIMITIVES = {
     "null": pa.null(),
     "boolean": pa.bool_(),
     "int": pa.int32(),
@@ -116,7 +116,7 @@ def _parse(spec: Any, namespace: str, named: dict[str, Node]) -> Node:
     kind = spec["type"]
     if not isinstance(kind, str):
         return _parse(kind, namespace, named)
-    if kind in _PRIMITIVES:
+    if kind in PRIMITIVES:
         return Node(kind, spec)
     if kind in ("array", "map"):
         return Node(kind, spec, parts=[_parse(spec["items" if kind == "array" else "values"], namespace, named)])
@@ -158,7 +158,7 @@ def arrow_type(top: Node) -> pa.DataType:
                 return types.struct_of((f"member{index}", kind) for index, kind in enumerate(inner))
             case "union":
                 return max(inner, key=lambda kind: kind.bit_width) if len(inner) > 1 else (*inner, pa.null())[0]
-        plain = {"enum": pa.string(), "fixed": pa.binary(), **_PRIMITIVES}[node.kind]
+        plain = {"enum": pa.string(), "fixed": pa.binary(), **PRIMITIVES}[node.kind]
         return node.time[0] if node.time else node.decimal or plain
 
     return convert(top, ())
@@ -168,6 +168,10 @@ def is_struct(union: Node) -> bool:
     """Whether it takes a field for each member. One member, or a number in two widths, needs none."""
     kinds = {"time" if member.time else member.kind for member in union.members}
     return len(union.members) > 1 and kinds not in ({"int", "long"}, {"float", "double"})
+
+
+def is_wide(number: Node) -> bool:
+    return number.kind in ("long", "double")
 
 
 def aliases_of(spec: dict[str, Any]) -> tuple[str, ...]:

@@ -8,6 +8,7 @@ import pyarrow.compute as pc
 
 from .. import fitting, types
 from ..fitting import Convert, inside, subject
+from ..json.scalars import DAY, FIRST_MICROS, LAST_MICROS
 from ..malformed import BadSchema, Malformed, Misfit
 from ..write_kernel import Part
 from . import defaults, schema
@@ -111,19 +112,22 @@ class _Planner:
         """Two records that fit equally well may mean quite different things, so the user must choose."""
         chosen = [each for each in union.members if each.is_called(self._chosen) and types.is_struct(kind)]
         self.met_chosen |= bool(chosen)
-        fits, candidates = {}, chosen or union.members
+        # Further in, the name only settles a choice among records that all fit, as it may be meant for another field.
+        fits, candidates = {}, chosen if chosen and not path else union.members
         for member in candidates:
             try:
                 fits[member] = self._branch(kind, union, member, path)
             except Misfit:
                 if len(candidates) == 1:
                     raise
+        fits = {member: fits[member] for member in chosen if member in fits} or fits
         if not fits:
             raise fitting.misfit(kind, union.shown, path)
         least = min(fit[1:] for fit in fits.values())
         best = [member for member, fit in fits.items() if fit[1:] == least]
         if len(best) > 1 and best[0].kind in ("record", "enum", "fixed"):
-            advice = "Name one in valueMessage or keyMessage, or write" if best[0].kind == "record" else "Write"
+            can_name = best[0].kind == "record" and (chosen or not self._chosen)
+            advice = "Name one in valueMessage or keyMessage, or write" if can_name else "Write"
             raise BadSchema(
                 f"{subject(path)} fits {' and '.join(each.shown for each in best)} equally well. {advice} a struct "
                 "with the fields member0, member1 and so on, of which one is not null"
@@ -141,6 +145,8 @@ def _scalar(kind: pa.DataType, node: Node, name: str, size: int) -> Part | None:
     whole = node.kind in _INTEGERS and fitting.is_integer(kind, _INTEGERS[node.kind])
     if (per_second := _TIMES_OF_DAY.get((node.kind, node.logical))) and (whole or fitting.is_time_of_day(kind)):
         return Part(Kind.VARINT, name, convert=fitting.since_midnight(per_second, name), size=1)
+    if whole and node.time:
+        return Part(Kind.VARINT, name, convert=partial(_within_the_calendar, name, node), size=1)
     if whole:
         return Part(Kind.VARINT, name, size=1)
     if node.time and kind == node.time[0]:
@@ -174,6 +180,15 @@ def _distance(kind: pa.DataType, node: Node) -> tuple[int, int]:
         return node.scale != kind.scale, node.spec["precision"] != kind.precision
     limited = node.kind in ("enum", "fixed") or node.logical.endswith(("millis", "uuid"))
     return limited, node.kind == "double" and kind != pa.float64()
+
+
+def _within_the_calendar(name: str, node: Node, numbers: pa.Array) -> pa.Array:
+    assert node.time
+    micros = DAY if node.kind == "int" else node.time[1]
+    least, most = pc.min_max(numbers).as_py().values()
+    if least is not None and not FIRST_MICROS <= least * micros <= most * micros <= LAST_MICROS:
+        raise Malformed(f"{name} has a number that is no {node.logical} in the years 1 to 9999")
+    return numbers
 
 
 def _uuids(name: str, texts: pa.Array) -> pa.Array:

@@ -48,10 +48,8 @@ class Conversion:
         alike = shape.is_container and wanted.id == shape.stored.id and wanted != types.VARIANT
         if alike and pa.types.is_struct(wanted):
             return self._struct(array, shape.parts, wanted, path, rows)
-        if "[]" not in path and (lacking := placeholders.held_by(array)) is not None:
-            for row in rows.filter(lacking).to_pylist():
-                self.unavailable.setdefault(row, []).append(path or "value")
-            array = array.take(pc.if_else(lacking, None, positions(len(array))))
+        if "[]" not in path:  # An array or a map is unavailable as a whole.
+            array = self._available(array, path, rows)
         if alike and (pa.types.is_list(wanted) or wanted.key_type == shape.stored.key_type):
             return self._items(array, shape.parts[ITEM], wanted, path, rows)
         result = self._values(array, shape, wanted, path, rows)
@@ -63,6 +61,22 @@ class Conversion:
                 reason = f"{misfit}: {details[place]}" if place in details else misfit + _advice(shape, wanted)
                 self.problems.setdefault(row, reason)
         return result
+
+    def _available(self, array: pa.Array, path: str, rows: pa.Array) -> pa.Array:
+        """With nulls for Debezium's placeholders, which it notes."""
+        if (lacking := placeholders.held_by(array)) is None:
+            return array
+        for row in rows.filter(lacking).to_pylist():
+            self.unavailable.setdefault(row, []).append(path or "value")
+        return array.take(pc.if_else(lacking, None, positions(len(array))))
+
+    def _available_fields(self, array: pa.Array, path: str, rows: pa.Array) -> pa.Array:
+        """The same for each of a document's fields."""
+        if not types.is_struct(array.type):
+            return self._available(array, path, rows)
+        fields = zip(parts_of(array.type), array.flatten(), strict=True)
+        kept = [self._available_fields(own, f"{path}.{name}".removeprefix("."), rows) for name, own in fields]
+        return pa.Array.from_buffers(array.type, len(array), [array.is_valid().buffers()[1]], children=kept)
 
     def _struct(self, array: pa.Array, parts: Mapping[str, Shape], wanted: Any, path: str, rows: pa.Array) -> pa.Array:
         stored = dict(zip((field.name for field in array.type), array.flatten(), strict=True))
@@ -105,9 +119,9 @@ class Conversion:
             return self._declared(array.flatten()[0], wanted, path, rows)
         is_text = shape.kind == stored == pa.string()
         if is_text and pa.types.is_nested(wanted) and (wanted != types.VARIANT or shape.name == _JSON):
-            return self._parsed(array, wanted, path, rows)
+            return self._available_fields(self._parsed(array, wanted, path, rows), path, rows)
         if wanted == types.VARIANT or (shape.is_container and wanted == pa.string()):
-            own = self.convert(array, shape, shape.kind, f"{path}[]" if shape.is_container else path, rows)
+            own = self.convert(array, shape, shape.kind, path, rows)
             with suppress(BadSchema, Malformed):
                 text = documents.as_text(own)
                 return text if wanted == pa.string() else self._parsed(text, wanted, path, rows)
@@ -118,8 +132,10 @@ class Conversion:
                 return _integers(array, wanted)  # Only one who asks for that type gets the stored number.
             if stored == wanted == pa.string():
                 return array
-            times = self._times(array, shape, path)
-            return moments.as_text(times, array) if wanted == pa.string() else moments.recast(times, wanted)
+            times = self._times(array, shape)
+            if wanted == pa.string():
+                return moments.as_text(times, array)
+            return moments.recast(self._checked(times, path) if shape.meaning is Meaning.TIME else times, wanted)
         if shape.meaning is Meaning.PLAIN:
             return self._plain(array, wanted, path, rows)
         if shape.meaning is Meaning.DECIMAL and self._pinned and stored == wanted == pa.binary():
@@ -146,16 +162,14 @@ class Conversion:
         texts = (array.cast(pa.int8()) if pa.types.is_boolean(stored) else array).cast(pa.string())
         return self._each(texts, partial(numbers.of_text, wanted), wanted)
 
-    def _times(self, array: pa.Array, shape: Shape, path: str) -> pa.Array:
+    def _times(self, array: pa.Array, shape: Shape) -> pa.Array:
         """As the shape's own kind."""
         if shape.meaning is Meaning.INSTANT and array.type == pa.string():
             with suppress(pa.ArrowInvalid):
                 array = array.cast(shape.kind)
         if pa.types.is_primitive(array.type):
-            times = moments.of_numbers(array, shape.per_second, shape.kind)
-        else:
-            times = self._each(array, partial(moments.of_stored, shape), shape.kind)
-        return self._checked(times, path) if shape.meaning is Meaning.TIME else times
+            return moments.of_numbers(array, shape.per_second, shape.kind)
+        return self._each(array, partial(moments.of_stored, shape), shape.kind)
 
     def _declared(self, array: pa.Array, wanted: pa.DataType, path: str, rows: pa.Array) -> pa.Array:
         """From JSON's tokens or from integers, whose meaning only the reader's type tells."""
@@ -214,7 +228,7 @@ def _integers(array: pa.Array, wanted: pa.DataType) -> pa.Array:
 
 def _advice(shape: Shape, wanted: pa.DataType) -> str:
     if shape.meaning in (Meaning.DECLARED, Meaning.PLAIN) and pa.types.is_temporal(wanted):
-        return ". Check timestampUnit"
+        return "" if wanted == pa.date32() else ". Check timestampUnit"
     if pa.types.is_temporal(shape.kind) and pa.types.is_integer(shape.stored):
         return ". A schema in DDL can declare it as BIGINT, which gives the stored number"
     return "" if wanted == pa.string() else ". A schema in DDL can choose another type, such as STRING"

@@ -24,7 +24,7 @@ def parsed(
     texts: pa.Array, wanted: pa.DataType, context: Context, watched: pa.DataType | None = None
 ) -> Iterator[Decoded]:
     """In pieces. With `watched`, which is `wanted` with all of its fields, they tell of new fields too."""
-    reader = plan.reader(watched or wanted, wanted, context.zone, context.time_units, _extended)
+    reader = plan.reader(watched or wanted, wanted, context.zone, context.time_units, _extended, exact_floats=True)
     finder = watched and new_fields.finder("text", watched, bytes)
     decoder = KernelDecoder("text", wanted, reader, Framing(Prefix.NONE, Prefixes(context.wire)), finder or None)
     return decoder.decode(pa.record_batch({"text": texts.cast(pa.binary())}))

@@ -8,7 +8,7 @@ import pyarrow as pa
 from .. import types
 from ..malformed import BadSchema
 from ..new_fields.trees import Tree
-from .shapes import Shape, parts_of
+from .shapes import ITEM, Shape, parts_of
 
 # For a default that a function computes, such as now(), Debezium gives one of these.
 _STAND_INS = {
@@ -27,21 +27,33 @@ class Guide(NamedTuple):
     aliases: tuple[str, ...] = ()
     number: int | None = None
     fallback: Shape | None = None  # Its default stands in where a writer lacks the field.
+    table: str | None = None  # If only one table's records get that default, the name of their schema.
 
 
-def guide_for(versions: Sequence[Shape], *, registered: bool, numbered: bool, of_table: bool) -> Guide:
-    """From a schema's versions, the oldest first.
+def guide_for(versions: Sequence[Shape], *, registered: bool, given: bool, of_table: bool) -> Guide:
+    """From a schema's versions, the oldest first. The last may be `registered`, or `given` by the user.
 
     A default is that of the first version with the field, since that is what a database gave to the rows of then.
-    Without a registry, it counts only for a field that was seen to be added. A dropped one must stay null.
     """
-    parts = {}
+    parts, as_in_avro = {}, given or (registered and not of_table)
     for name, newest in versions[-1].parts.items():
-        own = [each.parts[name] for each in versions if name in each.parts]
-        usable = (registered or name not in versions[0].parts) and _has_default(own[0], of_table=of_table)
-        inner = guide_for(own, registered=registered, numbered=numbered, of_table=of_table).parts
-        parts[name] = Guide(inner, newest.aliases, newest.number if numbered else None, own[0] if usable else None)
+        holders = [each for each in versions if name in each.parts]
+        own = [each.parts[name] for each in holders]
+        inner = guide_for(own, registered=registered, given=given, of_table=of_table).parts
+        parts[name] = Guide(inner, newest.aliases, newest.number if given else None)
+        if _has_default(own[0], of_table=of_table):
+            table = None if as_in_avro else holders[0].name
+            if as_in_avro or _was_added(name, [v for v in versions if v.name == table], registered=registered):
+                parts[name] = parts[name]._replace(fallback=own[0], table=table)
     return Guide(parts)
+
+
+def _was_added(name: str, versions: Sequence[Shape], *, registered: bool) -> bool:
+    """And not dropped again. If another went as it came, it may be that one renamed, whose rows have their values."""
+    first = next(place for place, each in enumerate(versions) if name in each.parts)
+    if any(name not in each.parts for each in versions[first:]):
+        return False
+    return versions[first - 1].parts.keys() <= versions[first].parts.keys() if first else registered
 
 
 def _has_default(field: Shape, *, of_table: bool) -> bool:
@@ -57,14 +69,14 @@ def _has_default(field: Shape, *, of_table: bool) -> bool:
     return not (computable and str(stored[0].as_py()) in _STAND_INS)
 
 
-def renamed(shape: Shape, guide: Guide) -> Shape:
-    """With the names that the guide's aliases give its fields."""
-    if not (shape.parts and guide.parts):
+def renamed(shape: Shape, newest: Shape) -> Shape:
+    """With the names that the newest version's aliases give its fields."""
+    if not (shape.parts and newest.parts):
         return shape
-    later = types.aliased({name: each.aliases for name, each in guide.parts.items()}, shape.parts)
+    later = types.aliased({name: each.aliases for name, each in newest.parts.items()}, shape.parts)
     names = {old: new for new, old in later.items()}
     parts = {names.get(name, name): part for name, part in shape.parts.items()}
-    return shape._replace(parts={name: renamed(part, guide.parts.get(name, Guide())) for name, part in parts.items()})
+    return shape._replace(parts={name: renamed(part, newest.parts.get(name, part)) for name, part in parts.items()})
 
 
 def for_reader(shape: Shape, kind: pa.DataType, guide: Guide) -> Shape:
@@ -76,7 +88,7 @@ def for_reader(shape: Shape, kind: pa.DataType, guide: Guide) -> Shape:
     by_number = {part.number: (name,) for name, part in shape.parts.items() if part.number}
     aliases = {name: each.aliases or by_number.get(each.number or 0, ()) for name, each in guides.items()}
     sources = types.matched(ours, shape.parts, aliases)
-    parts = {name: each.fallback for name, each in guides.items() if each.fallback}
+    parts = {name: each.fallback for name, each in guides.items() if each.fallback and each.table in (None, shape.name)}
     parts = {name: each._replace(parts=_own(each)) for name, each in parts.items()}
     for name, source in sources.items():
         parts[name] = for_reader(shape.parts[source], ours[name], guides[name])._replace(source=source)
@@ -89,6 +101,9 @@ def _own(shape: Shape) -> dict[str, Shape]:
 
 def stored_paths(matched: Shape, wanted: pa.DataType) -> Iterator[tuple[str, ...]]:
     """The writer's fields that a conversion to that type needs."""
+    if pa.types.is_list(matched.stored) and pa.types.is_list(wanted):
+        yield from stored_paths(matched.parts[ITEM], wanted.value_type)
+        return
     if not (pa.types.is_struct(matched.stored) and types.is_struct(wanted) and matched.is_container):
         yield ()
         return

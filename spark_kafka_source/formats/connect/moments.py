@@ -61,7 +61,7 @@ def as_text(times: pa.Array, stored: pa.Array) -> pa.Array:
     def text(micros: int) -> str:
         if times.type == types.DURATION:
             return scalars.clock_text(micros)
-        return (_EPOCH + timedelta(microseconds=micros)).isoformat() + "Z" * bool(times.type.tz)
+        return (_EPOCH + timedelta(microseconds=micros)).isoformat() + ("Z" if times.type.tz else "")
 
     if times.type == pa.date32():
         return times.cast(pa.string())

@@ -36,13 +36,15 @@ def resolve(
         kind, guide, column = ddl.parse(text, connect=True), matching.Guide(), replace(column, schemas=())
     else:
         versions, known = _versions(column, writers, sample, registered)
-        newest = matching.guide_for(versions[-1:], registered=False, numbered=False, of_table=False)
-        versions = [matching.renamed(each, newest) for each in versions]
-        guide = matching.guide_for(versions, registered=known, numbered=pinned, of_table=feed is not None)
+        if layout := versions[-1].layout:
+            writers = writers_of(column := replace(column, layout=layout), context)
+            versions = [writers.described(each.layout, None)[1] for each in versions]
+        versions = [matching.renamed(each, versions[-1]) for each in versions]
+        guide = matching.guide_for(versions, registered=known, given=pinned, of_table=feed is not None)
+        stated, sampled = (versions[-1:], versions[:-1]) if known else ([], versions)
         # Those with the most fields come first, since their order is likely the table's.
-        kinds = sorted((each.kind for each in versions[: len(versions) - known]), key=_by_size)
-        widest = partial(shapes.widest, on_clash=cache(partial(_clash, column)))
-        kind = reduce(widest, [versions[-1].kind] * known + kinds)
+        kinds = [each.kind for each in stated] + sorted((each.kind for each in sampled), key=_by_size)
+        kind = reduce(partial(shapes.widest, on_clash=cache(partial(_clash, column))), kinds)
         column = replace(column, schemas=form.for_tasks(column.schemas) if column.schemas else ())
     if feed:
         kind, guide = debezium.envelope(kind, guide, pinned=pinned)

@@ -8,6 +8,7 @@ import pyarrow as pa
 
 from .. import types
 from ..malformed import BadSchema
+from ..settings import Schemas
 
 ITEM = ""  # The one part of an array or a map.
 _VARIABLE_SCALE = 18  # As Spark reads a database's NUMERIC that has no scale.
@@ -34,6 +35,7 @@ class Shape(NamedTuple):
     scale: int | None = None
     precision: int | None = None
     name: str = ""  # The schema's, such as io.debezium.data.Json.
+    layout: Schemas = ()  # A whole Avro record's own schema, which others may be laid out by.
     # These are for a struct's field.
     aliases: tuple[str, ...] = ()
     number: int | None = None  # Protobuf's.

@@ -86,8 +86,10 @@ class TombstoneRule:
         rows = arrays["value"]
         records = {"key": keys} | ({"headers": arrays["headers"]} if "headers" in arrays else {})
         chosen, fields = pa.record_batch(records).filter(deletes), parts_of(self._row)
-        if not fields or self._met_documents() or ("_id" in fields and "id" not in fields):
+        if not fields or self._met_documents() or "_id" in fields:
             ids = pc.struct_field(pa.concat_arrays(self._decoded(chosen, _DOCUMENT_KEY, _DOCUMENT_KEY)), "id")
+            if "id" in fields and not self._met_documents():  # That may be a table's key, which holds no JSON text.
+                ids = pc.if_else(pc.match_substring_regex(ids, r'^(".*"|\{.*\})$'), ids, None)
             texts = pc.binary_join_element_wise('{"_id": ', ids, "}", "")
             parsed = [each.values for each in documents.parsed(texts, rows.type, self._context)] if fields else [texts]
             # A table may have a column called _id too, which its key then holds.

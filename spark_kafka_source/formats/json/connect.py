@@ -109,7 +109,8 @@ class JsonWriters(Writers):
     def decoder(self, writer: Hashable, shape: Shape, needed: Paths) -> Decoder:
         whole = pa.struct([("payload", shape.stored)])
         kind = types.narrowed(whole, [("payload", *path) for path in needed])
-        reader = plan.reader(whole, kind, self._context.zone, self._context.time_units, _exact)
+        zone, units = self._context.zone, self._context.time_units
+        reader = plan.reader(whole, kind, zone, units, _exact, exact_floats=isinstance(writer, _Bare))
         finder = None
         if writer is _Bare.PLAIN and self._column.policy is not NewFields.IGNORE:
             rows = [("payload", name) for name in self._context.row_fields]

@@ -44,6 +44,9 @@ class _Converter:
         within = (*within, id(spec))
         demands = [self._own(spec, document, within, depth)]
         demands += [self.convert(each, document, within, depth) for each in spec.get("allOf", ())]
+        if pa.string() in demands:  # One part may give the format of a string that another declares.
+            parts = [each for each in (spec, *spec.get("allOf", ())) if isinstance(each, dict)]
+            demands += [_STRINGS.get(each.get("format", "")) for each in parts]
         if "$ref" in spec:
             demands.append(self.convert(*follow(spec["$ref"], document, self._documents), within, depth))
         choices = [*spec.get("oneOf", ()), *spec.get("anyOf", ())]

@@ -75,6 +75,7 @@ class Field:
         zone: Callable[[int], int] | None = None,
     ) -> None:
         """`scale` is a decimal's, or the microseconds in the unit of a timestamp's number, if they are whole.
+        For a float that must lose nothing, it is its bits, and `convert` gets the numbers that it might round.
         `zone` gives the offset of a local time, both in seconds. None is UTC."""
         self.kind = int(kind)
         self.column = column
@@ -271,6 +272,8 @@ class JsonReader(Reader):
                 return False  # It may be in another unit.
             return within and column.add_number(self.mantissa * field.scale)
         if kind == FLOAT:
+            if field.scale and self._may_be_rounded(field.scale):
+                return False
             if self.mantissa == 0 and self.decimals == 0 and self.digits == 1:
                 start = self.at - 1  # The integer -0 has no sign.
             column.add_bytes(self.data, start, self.at - start)
@@ -280,6 +283,13 @@ class JsonReader(Reader):
         for _ in range(field.scale - self.decimals):
             self.mantissa *= 10
         return column.add_number(self.mantissa)
+
+    def _may_be_rounded(self, bits: int) -> bool:
+        """A float holds any number of 6 or 15 digits. Its own text has a fraction, and up to 9 or 17."""
+        size = abs(self.mantissa)
+        if bits == 32:
+            return size >= (1_000_000_000 if self.decimals else 1_000_000) or self.digits > MAX_DIGITS
+        return size >= (100_000_000_000_000_000 if self.decimals else 1_000_000_000_000_000)
 
     def _time(self, field: Field, at: int, end: int) -> bool:
         """2026-01-31, then for a timestamp T12:30:00, a fraction perhaps, and Z, +01:00 or nothing."""

@@ -40,14 +40,18 @@ def reader(
     zone: tzinfo,
     units: TimeUnits,
     dialect: Dialect = lambda kind, usual: usual,
+    *,
+    exact_floats: bool = False,
 ) -> JsonReader:
+    """With `exact_floats`, the dialect gets each number that its type of float might not hold."""
     is_utc = zone.utcoffset(None) is not None and not zone.utcoffset(None)
 
     def field(kind: pa.DataType, column: Column, name: str, path: str) -> Field:
         shown = "struct" if kind == TOKEN else types.name_of(kind)
         made = partial(Field, column=column, name=name.encode(), misfit=f"its field {path} does not fit {shown}")
         if kind in _SCALARS:
-            return made(_SCALARS[kind][0], children=[], convert=dialect(kind, _SCALARS[kind][1]))
+            bits = kind.bit_width if exact_floats and pa.types.is_floating(kind) else 0
+            return made(_SCALARS[kind][0], children=[], convert=dialect(kind, _SCALARS[kind][1]), scale=bits)
         if kind == TOKEN:
             text = Field(Kind.OTHER, column.children[0], b"", "", [], scalars.refuse)
             return made(Kind.TOKEN, children=[text], convert=scalars.refuse)

@@ -42,7 +42,7 @@ cdef class ProtobufReader(Reader):
 
     @cython.locals(outer=int64_t, row=int64_t, tag=int64_t)
     @cython.final
-    cdef int _box(self, Field value, int64_t size) except -1
+    cdef int _box(self, Field value, int64_t size, int64_t row) except -1
 
     @cython.locals(value=int64_t, big=object)
     @cython.final

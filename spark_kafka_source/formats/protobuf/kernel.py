@@ -102,6 +102,10 @@ class ProtobufReader(Reader):
                 if field.listed and field.opened:  # Protobuf would merge the items into one that nobody wrote.
                     self._forget(field)
                     field.column.truncate(row)
+                if field.kind == BOX and wire == SIZED and not (field.repeated or field.listed):
+                    # It merges with an earlier one, whose value stays if this has none.
+                    self._box(field.children[0], self._size(field, tag), row)
+                    continue
                 if not field.repeated and field.column.count > row:  # The last one counts.
                     field.column.truncate(row)
                 self._one(field, tag)
@@ -135,7 +139,7 @@ class ProtobufReader(Reader):
             if field.repeated:
                 self._close(field)
         elif kind == BOX:
-            self._box(field.children[0], self._size(field, tag))
+            self._box(field.children[0], self._size(field, tag), field.target.count)
         elif kind == MARK:
             if self.take(self._size(field, tag)) < self.at:
                 self.note_strange()
@@ -143,8 +147,8 @@ class ProtobufReader(Reader):
         elif not (self._time(field.target, self._size(field, tag)) if kind == TIME else self._number(field)):
             raise Malformed(field.problem)
 
-    def _box(self, value: Field, size: int) -> None:
-        outer, row = self._enter(size), value.column.count
+    def _box(self, value: Field, size: int, row: int) -> None:
+        outer = self._enter(size)
         while self.at < self.end:
             tag = self.varint()
             if tag >> 3 != 1:
