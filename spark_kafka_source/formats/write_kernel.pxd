@@ -27,7 +27,7 @@ cdef class Part:
 cdef class Writer:
     cdef Part root
     cdef bytes prefix
-    cdef int64_t used, capacity
+    cdef int64_t used, capacity, swelling
     cdef object buffer
     cdef uint8_t *data
 

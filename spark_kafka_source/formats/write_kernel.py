@@ -92,6 +92,7 @@ class Writer:
         self.root = root
         self.prefix = prefix
         self.used = self.capacity = 0
+        self.swelling = 1  # How many times larger than its array the last result was.
         self.buffer = arrays.EMPTY
         self.data: Any
 
@@ -99,7 +100,8 @@ class Writer:
         """It keeps nothing of the array or the result, since a task may have a writer for each of many topics."""
         self.root.load(array)
         self.used = 0
-        self._grow(array.nbytes + 1)
+        size = array.nbytes + 1
+        self._grow(size * self.swelling)
         starts_buffer = bytearray(8 * (len(array) + 1))
         starts = memoryview(starts_buffer).cast("q")
         for row in range(len(array)):
@@ -110,6 +112,7 @@ class Writer:
         valid = array.is_valid().cast(pa.uint8()).cast(pa.bool_()).buffers()[1] if array.null_count else None
         buffers = [valid, pa.py_buffer(starts_buffer), pa.py_buffer(self.buffer)]
         self.root.unload()
+        self.swelling = min(self.used // size + 1, 4)
         self.buffer, self.capacity = arrays.EMPTY, 0
         return pa.Array.from_buffers(pa.large_binary(), len(array), buffers)
 

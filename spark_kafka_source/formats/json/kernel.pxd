@@ -73,8 +73,11 @@ cdef class JsonReader(Reader):
         second=int64_t, seconds=int64_t, micros=int64_t, unit=int64_t,
     )
     @cython.final
-    cdef bint _may_be_rounded(self, int bits) except -1
     cdef bint _time(self, Field field, int64_t at, int64_t end) except -1
+
+    @cython.locals(size=int64_t)
+    @cython.final
+    cdef bint _may_be_rounded(self, int bits) except -1
 
     @cython.locals(hour=int64_t, minute=int64_t)
     @cython.final
