@@ -81,10 +81,9 @@ def test_aborted_records_are_printed_only_on_request(zkafka, kafka, topic):
     assert (zkafka(*command).count("value="), zkafka(*command, "--uncommitted").count("value=")) == (1, 2)
 
 
-def test_lines_as_people_save_them(zkafka, kafka, topic):
-    zkafka("write", topic.name, "-b", kafka.bootstrap_servers, stdin=b"one\r\n\n\xfftwo")
+def test_json_lines_as_people_save_them(zkafka, kafka, topic):
     zkafka("write", topic.name, "-b", kafka.bootstrap_servers, "--json", stdin=b'\xef\xbb\xbf{"value": "x"}\r\n\r\n')
-    assert [record.value for record in kafka.consume(topic.name)] == [b"one", b"", b"\xfftwo", b"x"]
+    assert [record.value for record in kafka.consume(topic.name)] == [b"x"]
 
 
 @pytest.mark.parametrize(

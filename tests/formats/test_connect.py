@@ -62,7 +62,7 @@ def test_what_connects_own_converter_writes(converted):
     )
     expected = {name: ROW[name] for name in ("price", "ratio", "day", "at", "clock", "zoned")}
     assert outcomes([bare, wrapped], schema=declared, timestampUnit="milliseconds") == [expected] * 2
-    assert "Check timestampUnit" in outcomes([bare], schema=declared)[0]
+    assert "Set timestampUnit" in outcomes([bare], schema=declared)[0]
     with pytest.raises(OptionError, match="no record carries a schema"):
         outcomes([bare])
 

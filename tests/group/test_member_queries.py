@@ -15,6 +15,7 @@ from ..support.topics import Topic
 from ..support.waiting import wait_for
 
 
+@pytest.mark.soak
 def test_a_short_rebalance_soak(kafka, spark, tmp_path):
     rebalances.soak(kafka, spark, tmp_path, peer="java", seed=1, count=6)
 

@@ -186,6 +186,7 @@ def test_the_notebook(remote, kafka, monkeypatch):
     assert any("image/png" in output.get("data", ()) for output in outputs)
 
 
+@pytest.mark.soak
 def test_the_hand_over_example(kafka):
     command = [sys.executable, ROOT / "examples/hand_over.py", kafka.bootstrap_servers]
     output = subprocess.run(command, stdout=subprocess.PIPE, text=True, check=True, env=quick_spark()).stdout

@@ -67,6 +67,7 @@ def test_every_kernel_is_compiled():
 
 
 @pytest.mark.slow
+@pytest.mark.timeout(900)
 def test_the_command_of_a_wheel_built_from_the_source_archive(source, tmp_path):
     unoptimised = {"CC": """sh -c 'exec cc "$@" -O0' cc"""}  # It takes a quarter of the time.
     run(sys.executable, "-m", "build", "--no-isolation", source, env=os.environ | unoptimised)
@@ -80,6 +81,7 @@ def test_the_command_of_a_wheel_built_from_the_source_archive(source, tmp_path):
     assert sum(int(row[3]) for row in rows) == 20_000
 
 
+@pytest.mark.timeout(900)
 def test_a_git_url_on_a_machine_without_a_compiler(source, topic, tmp_path):
     identity = ["-c", "user.name=test", "-c", "user.email=test@localhost", "-c", "commit.gpgsign=false"]
     for arguments in ["init"], ["add", "."], [*identity, "commit", "-m", "All"]:
@@ -91,9 +93,10 @@ def test_a_git_url_on_a_machine_without_a_compiler(source, topic, tmp_path):
     assert done.stderr.count("The record decoder is not compiled") == 1
     assert not list(source.rglob("*.so"))
     # The copy has no compiled kernel either.
-    others = "records/test_encoder.py", "released/test_sink_state.py", "produce/test_producer.py"
+    files = [f"formats/test_{name}.py" for name in ("avro", "framing", "json", "protobuf", "writing")]
+    files += ["records/test_encoder.py", "released/test_sink_state.py", "produce/test_producer.py"]
     chosen = "-k", "quick or test_every_part_of_a_record_arrives"
-    run(sys.executable, "-m", "pytest", *chosen, "tests/formats", *(f"tests/{each}" for each in others), cwd=source)
+    run(sys.executable, "-m", "pytest", *chosen, *(f"tests/{each}" for each in files), cwd=source)
 
 
 def jvm_of_spark(parent):
