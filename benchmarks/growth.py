@@ -15,7 +15,7 @@ from spark_kafka_source import OptionError, RecordError
 from spark_kafka_source.testing import LocalRegistry
 from tests.support.connect import framed, wrapped
 from tests.support.drivers import in_new_process
-from tests.support.formats import avro_bytes, avro_record, parser_for
+from tests.support.formats import avro_bytes, avro_doubling, avro_record, avro_unfolding, parser_for
 from tests.support.sinks import encoded, writer_for
 
 RECORDS = 20_000
@@ -99,16 +99,12 @@ def too_deep_a_condition(levels, registry):
 
 
 def doubling_schema(levels, registry):
-    schema = avro_record("L0", x=("int", {"default": 0}))
-    for n in range(1, levels + 1):
-        schema = avro_record(f"L{n}", a=(schema, {"default": {}}), b=(f"L{n - 1}", {"default": {}}))
+    schema = avro_doubling(levels)
     return refused(lambda: encoded("avro", pa.array([{}], pa.struct([("a", pa.null())])), schema))
 
 
 def unfolding_defaults(levels, registry):
-    schema = avro_record("L0", x=("int", {"default": 0}))
-    for n in range(1, levels + 1):
-        schema = avro_record(f"L{n}", a=({"type": "array", "items": schema}, {"default": [{}] * 4}))
+    schema = avro_unfolding(levels)
     record = framed(registry.register("t-value", avro_record(f"L{levels}")), b"")
     return refused(reading([record], "avro", schema, **{"schemaRegistry.url": registry.url}))
 

@@ -11,7 +11,7 @@ from spark_kafka_source import OptionError, RecordError
 from spark_kafka_source.formats.connect import decoder
 
 from ..support.connect import PLACEHOLDER, UNWRAPPED, bare, event, framed, outcomes, rows, timed, wrapped
-from ..support.formats import avro_bytes, avro_record, logical, parser_for
+from ..support.formats import avro_bytes, avro_record, avro_unfolding, logical, parser_for
 
 OLD = avro_record("Member", nick="string")
 NEW = avro_record("Member", handle=("string", {"aliases": ["nick"]}), tier=("string", {"default": "basic"}))
@@ -164,9 +164,7 @@ def test_a_name_from_a_record_is_escaped_in_errors_and_logs(warnings):
 
 
 def test_defaults_that_unfold_without_end_are_refused(local_registry):
-    reader = avro_record("L0", x=("int", {"default": 0}))
-    for level in range(1, 15):
-        reader = avro_record(f"L{level}", a=({"type": "array", "items": reader}, {"default": [{}] * 4}))
+    reader = avro_unfolding(14)
     value = framed(local_registry.register("t-value", avro_record("L14")), b"")
     for connect in "false", "true":
         with pytest.raises((OptionError, RecordError), match="unfold to more than 100,000 values"):

@@ -214,9 +214,7 @@ def test_protobufs_empty_messages_and_wrappers():
 
 
 def test_a_schema_or_a_column_past_the_limits_is_refused():
-    schema = avro_record("L0", x=("int", {"default": 0}))
-    for level in range(1, 21):
-        schema = avro_record(f"L{level}", a=(schema, {"default": {}}), b=(f"L{level - 1}", {"default": {}}))
+    schema = formats.avro_doubling(20)
     with pytest.raises(OptionError, match="unfold to more than 100,000 values"):
         encoded("avro", struct(a=({}, pa.struct([]))), schema)
     kind = spark_types.IntegerType()

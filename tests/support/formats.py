@@ -129,6 +129,22 @@ def avro_record(name="Order", **fields):
     return {"type": "record", "name": name, "fields": [{"name": n, "type": k} | more for n, (k, more) in pairs.items()]}
 
 
+def avro_doubling(levels):
+    """Each record holds the one before it twice, by default."""
+    schema = avro_record("L0", x=("int", {"default": 0}))
+    for level in range(1, levels + 1):
+        schema = avro_record(f"L{level}", a=(schema, {"default": {}}), b=(f"L{level - 1}", {"default": {}}))
+    return schema
+
+
+def avro_unfolding(levels):
+    """Each record's default is an array with four of the one before it."""
+    schema = avro_record("L0", x=("int", {"default": 0}))
+    for level in range(1, levels + 1):
+        schema = avro_record(f"L{level}", a=({"type": "array", "items": schema}, {"default": [{}] * 4}))
+    return schema
+
+
 def logical(kind, name, /, **more):
     return {"type": kind, "logicalType": name} | more
 

@@ -9,7 +9,7 @@ import pyarrow as pa
 from .. import types
 from ..base import Decoder
 from ..columns import KernelDecoder
-from ..connect import shapes
+from ..connect import debezium, shapes
 from ..connect.shapes import Meaning, Shape
 from ..connect.writers import Paths, RegisteredWriters
 from ..framing.kernel import Framing, Prefix
@@ -48,7 +48,7 @@ class AvroWriters(RegisteredWriters):
 
 
 def _is_envelope(node: Node) -> bool:
-    return node.kind == "record" and {"after", "op"} <= {spec["name"] for spec, _ in node.fields}
+    return node.kind == "record" and debezium.is_envelope([spec["name"] for spec, _ in node.fields])
 
 
 def _shape(node: Node, stored: pa.DataType) -> Shape:

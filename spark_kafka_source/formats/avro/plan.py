@@ -42,9 +42,9 @@ def reader(
 ) -> AvroReader:
     """Without `writer_schemas`, values are written with the reader's own schema. `option` is for messages."""
     wanted = schema.parse(schemas)
-    root = columns.for_type(kind)
     if writer_schemas is None:
-        return AvroReader(root, None, _Planner().read(wanted, wanted, root, ""))
+        return reader_of_one(wanted, wanted, kind)
+    root = columns.for_type(kind)
 
     @cache
     def plan_for(writer: Writer) -> Step:

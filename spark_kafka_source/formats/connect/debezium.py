@@ -26,10 +26,14 @@ ROW_FIELDS = ("after", "before")
 FACTS = ("op", "source")  # The columns that can be read even if the row cannot.
 
 
+def is_envelope(fields: Collection[str]) -> bool:
+    return "after" in fields and "op" in fields
+
+
 def envelope(kind: pa.DataType, guide: Guide, *, pinned: bool) -> tuple[pa.DataType, Guide]:
     """A pinned type may be the row's alone. A row that is a string is a document, as JSON text."""
     parts = parts_of(kind) if pa.types.is_struct(kind) else {}
-    if not {"after", "op"} <= parts.keys():
+    if not is_envelope(parts):
         if not pinned:
             raise BadSchema("it is not Debezium's envelope. For records that are unwrapped, use connectTypes alone")
         parts, guide = {"after": kind}, Guide({"after": guide})
